@@ -1,0 +1,1 @@
+"""Culicast: an MLOps platform for mosquito-borne disease control."""

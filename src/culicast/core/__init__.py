@@ -1,0 +1,1 @@
+"""What every model shares: tables, areas, the calendar, metrics and pages."""

@@ -1,0 +1,136 @@
+"""Reading areas, and finding the area that a row belongs to."""
+
+import warnings
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyogrio.errors
+import shapely
+from numpy.typing import NDArray
+
+from culicast.core.cells import plain
+from culicast.core.errors import InputError, name_rows, some
+from culicast.core.grids import check_size
+from culicast.core.schema import Column, Schema, Spelling, required
+from culicast.core.tables import about, parse_grid
+
+AREAS = Schema(
+    "areas",
+    (required("area"), Column("name"), Column("surveilled", "flag")),
+    unique=("area",),
+    polygons=True,
+)
+MAX_AREAS = 20_000
+LON_LAT = "EPSG:4326"
+# Outlines are simplified, so a trap on the shore can fall just outside its area.
+SNAP_METRES = 2_000
+
+
+def read_areas(
+    path: Path, spelling: Spelling | None = None, label: str | None = None
+) -> gpd.GeoDataFrame:
+    """Polygons in longitude and latitude, indexed by feature number from 1."""
+    spelling = spelling or Spelling()
+    with about(label or str(path)):
+        found = _open(path, spelling.sheet)
+        if len(found) > MAX_AREAS:
+            raise InputError(f"has more than the limit of {MAX_AREAS:,} areas")
+        found.index = pd.RangeIndex(1, len(found) + 1)
+        table = parse_grid(pd.DataFrame(found.drop(columns=found.geometry.name)), AREAS, spelling)
+        table["name"] = table.get("name", table["area"]).fillna(table["area"])
+        return gpd.GeoDataFrame(table, geometry=_polygons(found.geometry))
+
+
+def _open(path: Path, layer: str | None) -> gpd.GeoDataFrame:
+    check_size(path.stat().st_size)
+    try:
+        if path.suffix.lower() in (".parquet", ".geoparquet"):
+            found = gpd.read_parquet(path)
+        else:
+            layers = gpd.list_layers(path).dropna()["name"]
+            if layer is None and len(layers) > 1:
+                raise InputError(f"has several layers ({some(layers)}); pick one with --layer")
+            found = gpd.read_file(path, layer=layer or next(iter(layers), None))
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, ValueError) as error:
+        raise InputError(f"cannot be read as polygons: {error}") from error
+    if not isinstance(found, gpd.GeoDataFrame) or found.empty:
+        raise InputError("holds no polygons; give a GeoJSON, GeoPackage or Shapefile of the areas")
+    return found
+
+
+def _polygons(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
+    shapes = shapes.force_2d().make_valid(method="structure", keep_collapsed=False)
+    wrong = shapes.is_empty | ~shapes.geom_type.isin(["Polygon", "MultiPolygon"])
+    if wrong.any():
+        raise InputError(f"{name_rows(shapes.index[wrong])}: the shape is not a polygon")
+    shapes = shapes.set_crs(LON_LAT) if shapes.crs is None else shapes.to_crs(LON_LAT)
+    west, south, east, north = shapes.total_bounds
+    if not (-180 <= west <= east <= 360 and -90 <= south <= north <= 90):
+        raise InputError("has coordinates that do not fit its CRS, or no CRS; save it with its CRS")
+    return shapes.rename("geometry")
+
+
+def inner_points(areas: gpd.GeoDataFrame) -> NDArray[np.float64]:
+    """(longitude, latitude) of a point inside each area: its centroid, where that is inside."""
+    shapes = areas.geometry.to_numpy()
+    centres = shapely.centroid(shapes)
+    inside = np.where(shapely.contains(shapes, centres), centres, shapely.point_on_surface(shapes))
+    return np.asarray(shapely.get_coordinates(inside))
+
+
+def in_metres(areas: gpd.GeoDataFrame) -> gpd.GeoSeries:
+    west, south, east, north = areas.total_bounds
+    centre = f"+lon_0={(west + east) / 2:.3f} +lat_0={(south + north) / 2:.3f}"
+    return areas.geometry.to_crs(f"+proj=laea {centre} +datum=WGS84")
+
+
+def locate(table: pd.DataFrame, areas: gpd.GeoDataFrame) -> pd.DataFrame:
+    """Give each row its area's id, as `areas` spells it. Unknown ids are left for validation."""
+    ids = table["area"] if "area" in table else pd.Series(None, index=table.index, dtype="str")
+    ids = ids.map(_respellings(ids.dropna().unique(), areas)).astype("str")
+    if "lon" in table and "lat" in table:
+        points = table.loc[ids.isna(), ["lon", "lat"]].dropna()
+        if len(points):
+            ids = ids.fillna(_containing(points, areas))
+    return table.assign(area=ids)
+
+
+def _respellings(ids: NDArray[np.str_], areas: gpd.GeoDataFrame) -> dict[str, str]:
+    """Match by id; else by id or name with case and leading zeros aside, where only one fits."""
+
+    def loose(text: str) -> str:
+        return plain(text).lstrip("0")
+
+    fits: dict[str, str] = {}
+    for column in ("name", "area"):
+        keys = areas[column].map(loose)
+        alone = ~keys.duplicated(keep=False)
+        fits |= dict(zip(keys[alone], areas["area"][alone], strict=True))
+    exact = set(areas["area"])
+    return {given: given if given in exact else fits.get(loose(given), given) for given in ids}
+
+
+def _containing(points: pd.DataFrame, areas: gpd.GeoDataFrame) -> pd.Series:
+    by_id = areas.sort_values("area")
+    shapes = in_metres(by_id)
+
+    def find(lon: pd.Series, lat: pd.Series) -> NDArray[np.int64]:
+        with warnings.catch_warnings(action="ignore"):  # impossible coordinates find nothing
+            spots = gpd.GeoSeries.from_xy(lon, lat, crs=LON_LAT).to_crs(shapes.crs).to_numpy()
+            found = np.full(len(spots), len(shapes))
+            area, spot = shapely.STRtree(spots).query(shapes.to_numpy(), predicate="intersects")
+            np.minimum.at(found, spot, area)  # on a border, the first id wins
+            rest = np.flatnonzero((found == len(shapes)) & shapely.is_valid(spots))
+            spot, area = shapes.sindex.nearest(spots[rest], max_distance=SNAP_METRES)
+        np.minimum.at(found, rest[spot], area)
+        return found
+
+    found = find(points["lon"], points["lat"])
+    outside = points[found == len(shapes)]
+    if len(outside):
+        swapped = (find(outside["lat"], outside["lon"]) < len(shapes)).all()
+        remedy = "lon and lat look swapped" if swapped else "correct or remove it"
+        raise InputError(f"{name_rows(outside.index)}: the point lies in no area; {remedy}")
+    return pd.Series(by_id["area"].to_numpy()[found], index=points.index, dtype="str")

@@ -1,0 +1,170 @@
+"""Turning one column of cells, as people type them, into values."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+
+from culicast.core.errors import InputError, name_rows
+from culicast.core.schema import Column, Spelling
+
+# Never applied to text columns, where NA is Naples.
+_NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nd", "n.d.", "-", "--", "–", "—"}  # noqa: RUF001
+_FLAGS = {
+    **dict.fromkeys("1 1.0 true t yes y si sim s vero verdadeiro + pos".split(), True),
+    **dict.fromkeys("positive positivo positiva detected".split(), True),
+    **dict.fromkeys("0 0.0 false f no n nao falso - neg".split(), False),
+    **dict.fromkeys("negative negativo negativa not_detected".split(), False),
+}
+# English, Italian and Portuguese, by their first three letters.
+_MONTH_NAMES = "jan|gen feb|fev mar apr|abr may|mag|mai jun|giu jul|lug aug|ago sep|set oct|ott|out nov dec|dic|dez"  # noqa: E501
+_MONTHS = {
+    name: number
+    for number, names in enumerate(_MONTH_NAMES.split(), start=1)
+    for name in names.split("|")
+}
+_TIME = re.compile(r"(t|,?\s+)\d{1,2}:\d\d.*$")
+_NUMERIC_DATE = re.compile(r"(\d{1,4})[-/. ]+(\d{1,2})[-/. ]+(\d{1,4})\.?")
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
+_LONGEST_DATE = 80
+_COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+
+
+def plain(text: object) -> str:
+    """Lower case, with no accents and with `_` between words, for comparing names."""
+    letters = unicodedata.normalize("NFKD", str(text).casefold())
+    kept = "".join(c for c in letters if unicodedata.category(c) not in ("Mn", "Cf"))
+    return re.sub(r"(?<=\w)-(?=\w)|[\s_]+", "_", kept.strip())
+
+
+def as_text(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)  # spreadsheets hold the id 7 as 7.0
+    return str(cell).strip()
+
+
+def parse_column(cells: pd.Series, column: Column, spelling: Spelling) -> pd.Series:
+    """Parse by `column.kind`. Errors name rows by the index of `cells`."""
+    # A column repeats few spellings, so each is parsed once.
+    codes, distinct = pd.factorize(cells)
+    spellings = pd.Series(distinct)
+
+    def refuse(bad: pd.Series, problem: str) -> None:
+        if bad.any():
+            found = cells[np.isin(codes, np.flatnonzero(bad))]
+            raise InputError(f"{name_rows(found.index, found)}: {cells.name} {problem}")
+
+    if column.kind in ("number", "integer"):
+        values = _numbers(spellings, column, spelling, refuse)
+    elif column.kind == "date":
+        values = _dates(spellings, spelling, refuse)
+    elif column.kind == "flag":
+        words = spellings.map(plain).astype("str")
+        values = words.map(_FLAGS).astype("boolean")
+        refuse(values.isna() & ~words.isin(_NO_VALUE), "must be yes/no, 1/0 or positive/negative")
+    else:
+        values = spellings.map(as_text).astype("str")
+        values = values.where(values != "")
+        if column.kind == "word":
+            values = values.map(lambda v: column.words.get(plain(v), v), na_action="ignore")
+            values = values.astype("str")
+    return pd.Series(values.array.take(codes, allow_fill=True), index=cells.index)
+
+
+_Refuse = Callable[[pd.Series, str], None]
+
+
+def _numbers(cells: pd.Series, column: Column, spelling: Spelling, refuse: _Refuse) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(cells):
+        values = cells.astype(float)
+    else:
+        typed = cells.map(lambda cell: isinstance(cell, int | float)).astype(bool)
+        text = cells.where(~typed, "").astype("str").str.strip()
+        text = text.where(~text.str.lower().isin(_NO_VALUE), "").str.replace("\u2212", "-")
+        text = text.str.replace("(\\d)[ '\u00a0\u202f\u2019](\\d{3})", r"\1\2", regex=True)
+        decimal = spelling.decimal or _decimal_mark(text, column, refuse)
+        thousands = "," if decimal == "." else "."
+        grouped = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{thousands}\d{{3}})+(\{decimal}\d*)?")
+        refuse(
+            text.str.contains(thousands, regex=False) & ~grouped,
+            f"is not a number with {decimal!r} as its decimal mark, like the column's others",
+        )
+        bare = text.str.replace(thousands, "", regex=False).str.replace(",", ".", regex=False)
+        numeric = bare.str.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+        refuse(
+            ~numeric & (text != ""),
+            f"is not a number; correct it, or leave the column out with --ignore '{column.name}'",
+        )
+        values = bare.where(numeric).astype(float).where(~typed, cells.where(typed).astype(float))
+    refuse(np.isinf(values), "is not a finite number")
+    if column.kind == "integer":
+        refuse(values.notna() & (values % 1 != 0), "must be a whole number")
+    return values
+
+
+def _decimal_mark(text: pd.Series, column: Column, refuse: _Refuse) -> str:
+    """Take the mark from the values that can be read only one way."""
+    doubtful = text.str.fullmatch(_COULD_BE_THOUSANDS)
+    clear = text[~doubtful]
+    commas = clear.str.fullmatch(r"[^,]*,[^,.]*|[^,]*\.[^,]*\.[^,]*").sum()
+    points = clear.str.fullmatch(r"[^.]*\.[^,.]*|[^.]*,[^.]*,[^.]*").sum()
+    if commas or points:
+        return "," if commas > points else "."
+    # Measurements with three decimals after a point are ordinary; counts like 1.000 are not.
+    if column.kind == "number":
+        doubtful &= text.str.contains(",", regex=False)
+    refuse(doubtful, "could have decimals or thousands; say which with --decimal , or --decimal .")
+    return "."
+
+
+def _dates(cells: pd.Series, spelling: Spelling, refuse: _Refuse) -> pd.Series:
+    def read(order: str) -> pd.Series:
+        return pd.Series([_date(cell, order) for cell in cells], dtype="datetime64[s]")
+
+    blank = cells.map(lambda cell: as_text(cell).lower() in _NO_VALUE).astype(bool)
+    if spelling.date_order:
+        values = read(spelling.date_order)
+    else:
+        day_first, month_first = read("dmy"), read("mdy")
+        values = day_first if day_first.count() >= month_first.count() else month_first
+        if day_first.count() == month_first.count():
+            refuse(
+                day_first.notna() & month_first.notna() & (day_first != month_first),
+                "could be day-first or month-first; "
+                "say which with --date-order dmy or --date-order mdy",
+            )
+    refuse(values.isna() & ~blank, "is not a date like the column's others; write it as 2023-07-28")
+    return values
+
+
+def _date(cell: object, order: str) -> date | None:
+    """The day as written: a time and its zone are dropped, not converted."""
+    if isinstance(cell, date):
+        return cell.date() if isinstance(cell, datetime) else cell
+    text = _TIME.sub("", as_text(cell)[:_LONGEST_DATE].lower())
+    if re.fullmatch(r"[2-6]\d{4}(\.\d+)?", text):
+        return _SPREADSHEET_EPOCH + timedelta(int(float(text)))
+    if re.fullmatch(r"(19|20)\d{6}", text):
+        year, month, day = text[:4], text[4:6], text[6:]
+    elif numeric := _NUMERIC_DATE.fullmatch(text):
+        first, second, third = numeric.groups()
+        if len(first) == 4:
+            year, month, day = first, second, third
+        else:
+            year = third
+            day, month = (first, second) if order == "dmy" else (second, first)
+    else:
+        months = [_MONTHS[w[:3]] for w in re.findall(r"[^\W\d]+", text) if w[:3] in _MONTHS]
+        numbers = re.findall(r"\d+", text)
+        if not months or len(numbers) != 2:
+            return None
+        month = str(months[-1])  # "martedì" may come before it
+        year, day = numbers if len(numbers[0]) == 4 else numbers[::-1]
+    try:
+        pattern = "%y %m %d" if len(year) == 2 else "%Y %m %d"
+        return datetime.strptime(f"{year} {month} {day}", pattern).date()
+    except ValueError:
+        return None

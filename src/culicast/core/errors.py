@@ -1,0 +1,38 @@
+"""Errors meant for users. Each names the place and the remedy, and carries an exit status."""
+
+from collections.abc import Iterable
+
+
+class CulicastError(Exception):
+    exit_status = 1
+
+
+class InputError(CulicastError):
+    """Bad input or usage."""
+
+    exit_status = 2
+
+
+class RefusedError(CulicastError):
+    """The gate or a lock said no."""
+
+    exit_status = 3
+
+
+class UnreachableError(CulicastError):
+    """A service did not answer; trying again may work."""
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """List the first few items and count the rest."""
+    listed = list(items)
+    shown = ", ".join(str(item) for item in listed[:most])
+    return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
+
+
+def name_rows(rows: Iterable[object], values: Iterable[object] | None = None) -> str:
+    """Give 'row 4' or 'rows 4, 9', with each row's value where there is one."""
+    named = [str(row) for row in rows]
+    if values is not None:
+        named = [f"{row} ({str(value)[:40]!r})" for row, value in zip(named, values, strict=True)]
+    return f"{'row' if len(named) == 1 else 'rows'} {some(named)}"

@@ -1,0 +1,130 @@
+"""The record by which a model plugs into the lifecycle.
+
+Labelled rows are data frames with the model's key columns, the columns that its scorer takes, and:
+
+    truth      the label
+    group      rows that are not independent share one; intervals resample whole groups
+    fold       the fold in which the row is, or would be, held out
+    stratum    drift compares rows of the same stratum (only for models that forecast)
+    start, end the days that the label covers, as ISO text (only for models that forecast)
+
+Out-of-sample rows also have `prediction` and `baseline`.
+"""
+
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+import pandas as pd
+
+from culicast.core.drift import Drift
+from culicast.core.errors import InputError
+from culicast.core.metrics import Metric
+from culicast.core.schema import Schema, Tables
+from culicast.core.settings import ModelParams
+
+Params = TypeVar("Params", bound=ModelParams)
+Result = TypeVar("Result")
+
+
+class Spread(Protocol):
+    """Calls `work(*job)` for each job, perhaps on other machines, and keeps their order."""
+
+    def __call__(
+        self, work: Callable[..., Result], jobs: Sequence[tuple[Any, ...]]
+    ) -> list[Result]: ...
+
+
+def in_turn(work: Callable[..., Result], jobs: Sequence[tuple[Any, ...]]) -> list[Result]:
+    """The `Spread` for a notebook."""
+    return [work(*job) for job in jobs]
+
+
+def lazily(function: str) -> Callable[..., Any]:
+    """Import "module:name" when it is called, so that reading a record loads no heavy library."""
+    return lambda *arguments: pkgutil.resolve_name(function)(*arguments)
+
+
+@dataclass(frozen=True)
+class Trained:
+    weights: Mapping[str, bytes]  # the files that the scorer loads, by name
+    features: Sequence[str]  # the columns that it takes
+    training: pd.DataFrame  # the labelled rows that it learned from
+    predictions: pd.DataFrame  # out-of-sample rows
+    details: Mapping[str, Any]  # what training chose, for the report and the card
+    data_through: date | None = None  # the latest day that it knows anything of
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    metrics: Mapping[str, Any]  # top-level numbers go to the registry; give X and baseline_X
+    page: str
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What a forecast's products are made from."""
+
+    as_of: date
+    rows: pd.DataFrame  # the rows to score, joined with all that the scorer returned
+    drift: Sequence[Drift]
+    version: int
+    data_through: date | None
+    metrics: Mapping[str, Any]
+    notes: Sequence[str]  # from the lifecycle, for readers
+
+
+@dataclass(frozen=True)
+class Products:
+    files: Mapping[str, Path]  # by role: bulletin, report, map, ...
+    notes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Forecaster(Generic[Params]):
+    # Rows to score as of a date, with their keys and `baseline`.
+    rows: Callable[[Tables, Params, date], pd.DataFrame]
+    publish: Callable[[Tables, Params, Outlook, Path], Products]
+    # Keys and `truth` of every row whose outcome is known.
+    outcomes: Callable[[Tables, Params], pd.DataFrame]
+    next_issue: Callable[[Params, date], date]
+    demo_date: date  # the day of the demo's forecast
+
+
+@dataclass(frozen=True)
+class Model(Generic[Params]):
+    name: str
+    card: str  # Markdown: what it is for, and what not
+    inputs: tuple[Schema, ...]
+    params: type[Params]
+    keys: tuple[str, ...]  # columns that name a row by its content
+    metric: Metric  # compared with the baseline and the champion
+    skill: Metric  # must clear its chance level
+    # Inputs cut at a date -> all that training reads. Equal content must give equal tables.
+    prepare: Callable[[Tables, Params, date | None], Tables]
+    train: Callable[[Tables, Params, Spread], Trained]
+    evaluate: Callable[[pd.DataFrame, Mapping[str, Any]], Evaluation]
+    # A file that imports nothing of Culicast, with `load(folder) -> predict(frame)`.
+    scorer: Path
+    requirements: tuple[str, ...]  # the packages that it imports
+    # A few raw inputs to store with a version, and the rows that today's code makes of them.
+    sample: Callable[[Tables], Tables]
+    replay: Callable[[Tables, Params], pd.DataFrame]
+    generate: Callable[[Path], Mapping[str, Path]]  # demo files, by input
+    optional_inputs: tuple[Schema, ...] = ()
+    forecaster: Forecaster[Params] | None = None
+    shown_columns: tuple[str, ...] = ()  # extras for predictions.csv
+    output: str = "probability"  # the scorer's column that stands beside `prediction`
+    optional_features: tuple[str, ...] = ()  # prefixes of the columns that the scorer can lack
+
+    @property
+    def input_names(self) -> list[str]:
+        return [schema.name for schema in (*self.inputs, *self.optional_inputs)]
+
+    def forecasting(self) -> Forecaster[Params]:
+        if self.forecaster is None:
+            raise InputError(f"{self.name} makes no forecasts")
+        return self.forecaster

@@ -1,0 +1,57 @@
+"""What an input must hold, and how one user's file spells it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+import pandas as pd
+from pydantic import Field
+
+from culicast.core.settings import Settings
+
+Tables = Mapping[str, pd.DataFrame]
+Kind = Literal["text", "word", "number", "integer", "date", "flag"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind = "text"
+    required: bool = False  # the file must have the column
+    blanks: bool = True  # its cells may be empty
+    low: float | date | None = None
+    high: float | None = None
+    past: bool = False  # no date after today
+    not_before: str | None = None  # another date column
+    words: Mapping[str, str] = field(default_factory=dict)  # for "word": spelling -> meaning
+
+
+def required(name: str, kind: Kind = "text") -> Column:
+    return Column(name, kind, required=True, blanks=False)
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    columns: tuple[Column, ...]
+    others: Column | None = None  # the pattern for unlisted columns; None leaves them out
+    either: tuple[tuple[str, ...], ...] = ()  # one of these sets of columns must be whole
+    unique: tuple[str, ...] = ()
+    polygons: bool = False
+    open_ended: bool = False  # it lists events, so a user may say up to when it is complete
+    # Adds or respells the `area` column, given the areas. Inputs that have it need `areas`.
+    locate: Callable[[pd.DataFrame, pd.DataFrame], pd.DataFrame] | None = None
+
+    def column(self, name: str) -> Column | None:
+        return next((column for column in self.columns if column.name == name), self.others)
+
+
+class Spelling(Settings):
+    """The user's answers to what a file cannot say for itself."""
+
+    columns: dict[str, str] = Field(default_factory=dict)  # ours -> theirs
+    ignore: tuple[str, ...] = ()
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None

@@ -1,0 +1,19 @@
+"""The base of everything in `params.yaml`."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Resources(Settings):
+    """What each Ray task asks for."""
+
+    cpus: int = Field(default=1, ge=1)
+    gpus: float = Field(default=0, ge=0)
+
+
+class ModelParams(Settings):
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    resources: Resources = Resources()

@@ -1,0 +1,102 @@
+"""The one table reader: any supported file in, a schema's typed columns out."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from culicast.core.cells import parse_column, plain
+from culicast.core.errors import InputError, some
+from culicast.core.grids import read_grid
+from culicast.core.schema import Schema, Spelling
+
+
+def read_table(
+    path: Path, schema: Schema, spelling: Spelling | None = None, label: str | None = None
+) -> pd.DataFrame:
+    """Read a table. Its index is the row number in the file, for later messages."""
+    spelling = spelling or Spelling()
+    wanted = {plain(spelling.columns.get(column.name, column.name)) for column in schema.columns}
+
+    def recognise(row: Sequence[object]) -> int:
+        return len(wanted.intersection(map(plain, row)))
+
+    with about(label or str(path)):
+        if not path.is_file():
+            raise InputError("is not a file")
+        grid = _without_filler(read_grid(path, recognise, spelling.sheet))
+        return parse_grid(grid, schema, spelling)
+
+
+@contextmanager
+def about(label: str) -> Iterator[None]:
+    """Put the file's name in front of input errors."""
+    try:
+        yield
+    except InputError as error:
+        joint = ", " if str(error).startswith("row") else " "
+        raise InputError(f"{label}{joint}{error}") from error
+
+
+def parse_grid(grid: pd.DataFrame, schema: Schema, spelling: Spelling) -> pd.DataFrame:
+    table = {}
+    for name, position in _match_columns(list(grid.columns), schema, spelling).items():
+        column = schema.column(name)
+        if column is not None:
+            cells = grid.iloc[:, position]
+            table[name] = parse_column(cells, replace(column, name=str(cells.name)), spelling)
+    return pd.DataFrame(table, index=grid.index)
+
+
+def _without_filler(grid: pd.DataFrame) -> pd.DataFrame:
+    """Drop empty rows, and the header where joined files repeat it."""
+    empty = pd.Series(True, index=grid.index)
+    repeated = empty.copy()
+    for name, cells in grid.items():
+        if pd.api.types.is_string_dtype(cells.dtype):
+            text = cells.astype("str").str.strip()
+            empty &= text.isna() | (text == "")
+            repeated &= text == name
+        else:
+            empty &= cells.isna()
+            repeated &= False
+    return grid[~(empty | repeated)]
+
+
+def _match_columns(header: list[str], schema: Schema, spelling: Spelling) -> dict[str, int]:
+    """Our name for each column to be read, and its position."""
+    positions: dict[str, list[int]] = {}
+    for position, name in enumerate(header):
+        if plain(name):
+            positions.setdefault(plain(name), []).append(position)
+    has = f"it has {some(filter(None, header), 12) or 'none'}"
+    ours = [column.name for column in schema.columns]
+    if strange := [name for name in spelling.columns if name not in ours]:
+        raise InputError(
+            f"cannot take --column {strange[0]}=...: the name before = is one of {some(ours, 12)}"
+        )
+    for name in (*spelling.columns.values(), *spelling.ignore):
+        if plain(name) not in positions:
+            raise InputError(f"has no column {name!r}; {has}")
+
+    taken = {plain(name) for name in (*spelling.columns.values(), *spelling.ignore)}
+    theirs = {name: plain(name) for name in ours if plain(name) in positions.keys() - taken}
+    theirs |= {name: plain(spelled) for name, spelled in spelling.columns.items()}
+    theirs = {name: theirs[name] for name in ours if name in theirs}
+    if schema.others is not None:
+        spoken_for = taken | {plain(name) for name in ours}
+        theirs |= {name: name for name in sorted(positions.keys() - spoken_for)}
+
+    missing = [c.name for c in schema.columns if c.required and c.name not in theirs]
+    if schema.either and not any(theirs.keys() >= set(names) for names in schema.either):
+        missing.append(", or ".join(" and ".join(names) for names in schema.either))
+    if missing:
+        raise InputError(
+            f"lacks the column {'; '.join(missing)} ({has}). "
+            f"If it has another name, say so with --column {missing[0].split(',')[0]}=THEIRS"
+        )
+    if twice := [name for name in theirs.values() if len(positions[name]) > 1]:
+        raise InputError(f"has more than one column named {twice[0]!r}; rename or remove one")
+    return {name: positions[spelled][0] for name, spelled in theirs.items()}
