@@ -1,0 +1,103 @@
+"""Getting a file from a path, a URL or S3."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit, urlunsplit
+
+from culicast.core.errors import InputError, UnreachableError
+from culicast.core.grids import check_size
+from culicast.core.tables import about
+
+_SHAPEFILE_COMPANIONS = (".dbf", ".shx", ".prj", ".cpg")
+_TIMEOUT_S = 60
+
+
+def is_remote(location: str) -> bool:
+    return "://" in location
+
+
+def without_secrets(location: str) -> str:
+    """A URL less its login and query, either of which may be a credential."""
+    if not location.lower().startswith(("http://", "https://")):
+        return location
+    parts = urlsplit(location)
+    return urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, "", ""))
+
+
+@contextmanager
+def fetched(location: str) -> Iterator[Path]:
+    """Yield a local path for `location`, downloading it if need be."""
+    if not is_remote(location):
+        if not Path(location).exists():
+            raise InputError(f"{location} does not exist; restore it, or add the input again")
+        yield Path(location)
+        return
+    name = PurePosixPath(urlsplit(location).path)
+    with tempfile.TemporaryDirectory() as folder:
+        # GDAL goes by the suffix.
+        path = Path(folder, "download").with_suffix(name.suffix[:16].rstrip("."))
+        _download(location, path)
+        if name.suffix == ".shp":
+            for suffix in _SHAPEFILE_COMPANIONS:
+                try:
+                    _download(suffix.join(location.rsplit(".shp", 1)), path.with_suffix(suffix))
+                except InputError:  # the reader says if it needed this one
+                    path.with_suffix(suffix).unlink(missing_ok=True)
+        yield path
+
+
+def _download(location: str, path: Path) -> None:
+    scheme = urlsplit(location).scheme
+    with about(without_secrets(location)):
+        if scheme == "s3":
+            _from_s3(location, path)
+        elif scheme in ("http", "https"):
+            _from_web(location, path)
+        else:
+            raise InputError("is not a path, an http(s) URL or an s3:// address")
+
+
+def _save(chunks: Iterable[bytes], path: Path) -> None:
+    with path.open("wb") as file:
+        for chunk in chunks:
+            check_size(file.tell() + len(chunk))
+            file.write(chunk)
+
+
+def _from_web(url: str, path: Path) -> None:
+    import httpx
+
+    shown = without_secrets(url)
+    try:
+        with httpx.stream("GET", url, follow_redirects=True, timeout=_TIMEOUT_S) as reply:
+            if reply.status_code == httpx.codes.TOO_MANY_REQUESTS or reply.is_server_error:
+                raise UnreachableError(f"{shown} answered {reply.status_code}; try again later")
+            if not reply.is_success:
+                raise InputError(f"answered {reply.status_code}; check the address and its access")
+            check_size(int(reply.headers.get("content-length", 0)))
+            _save(reply.iter_bytes(), path)
+    except httpx.InvalidURL as error:
+        raise InputError("is not a valid URL") from error
+    except httpx.HTTPError as error:
+        raise UnreachableError(f"{shown} could not be downloaded: {error}") from error
+
+
+def _from_s3(url: str, path: Path) -> None:
+    import boto3
+    from botocore import exceptions
+
+    bucket, _, key = url.partition("://")[2].partition("/")
+    try:
+        reply = boto3.client("s3").get_object(Bucket=bucket, Key=key)
+        check_size(reply["ContentLength"])
+        _save(reply["Body"].iter_chunks(1 << 20), path)
+    except (exceptions.NoCredentialsError, exceptions.ParamValidationError) as error:
+        raise InputError(f"cannot be read: {error}. Check it and the AWS_* variables") from error
+    except exceptions.ClientError as error:
+        if error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500:
+            raise UnreachableError(f"{url} could not be downloaded: {error}") from error
+        raise InputError(f"cannot be read: {error}") from error
+    except exceptions.BotoCoreError as error:
+        raise UnreachableError(f"{url} could not be downloaded: {error}") from error
