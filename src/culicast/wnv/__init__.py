@@ -1,0 +1,1 @@
+"""West Nile virus: surveillance inputs, infection rates and forecasts."""

@@ -1,0 +1,65 @@
+"""The rows of a forecast, and their outcomes."""
+
+from contextlib import suppress
+from datetime import date
+
+import pandas as pd
+
+from culicast.core.errors import InputError
+from culicast.core.schema import Tables
+from culicast.core.steps import Issue, Step
+from culicast.wnv.area.features import Features
+from culicast.wnv.area.params import AreaParams
+from culicast.wnv.area.prepare import prepare
+
+_SAMPLE_AREAS = 8
+
+
+def forecast_rows(tables: Tables, params: AreaParams, as_of: date) -> pd.DataFrame:
+    issue = Issue(as_of)
+    if not params.in_season(issue.target):
+        raise InputError(
+            f"A forecast made on {as_of} is for step {issue.target.number}, outside the champion's "
+            f"season (steps {params.first_step} to {params.last_step}). "
+            f"The next issue day is {params.next_issue(as_of)}"
+        )
+    return Features(tables, params).forecast_rows(issue)
+
+
+def outcomes(tables: Tables, params: AreaParams) -> pd.DataFrame:
+    features = Features(tables, params)
+    surveillance = features.surveillance
+    snapshot = surveillance.on(surveillance.last_day)
+    years = snapshot.seasons(params.season)
+    steps = [step for year in years for step in features.known_steps(snapshot, year)]
+    rows = pd.MultiIndex.from_product(
+        [[step.start.isoformat() for step in steps], surveillance.areas["area"]],
+        names=["start", "area"],
+    ).to_frame(index=False)
+    return rows.assign(truth=features.truth(snapshot, steps) if steps else 0)
+
+
+def sample(tables: Tables) -> Tables:
+    """The inputs of the busiest few areas, with no positions of detections."""
+    detections, areas = tables["detections"], tables["areas"]
+    watched = detections[detections["area"].isin(areas["area"][areas["surveilled"]])]
+    busiest = watched[watched["count"] > 0]["area"].value_counts().index[:_SAMPLE_AREAS]
+    kept = {
+        name: tables[name][tables[name]["area"].isin(busiest)].reset_index(drop=True)
+        for name in ("areas", "detections", "weather")
+    }
+    kept["areas"] = kept["areas"].assign(geometry=kept["areas"].envelope)
+    return kept
+
+
+def replay(inputs: Tables, params: AreaParams) -> pd.DataFrame:
+    """Mid-season forecasts from a sample, through all the code that a real forecast uses."""
+    params = params.model_copy(update={"unsurveilled": ()})
+    features = Features(prepare(inputs, params), params)
+    last_year = features.surveillance.last_day.year
+    rows = []
+    for year in (last_year - 1, last_year, last_year + 1):
+        issue = features.scheduled(Step(year, (params.first_step + params.last_step + 1) // 2))
+        with suppress(InputError):  # a year with no season before it
+            rows.append(features.forecast_rows(issue))
+    return pd.concat(rows, ignore_index=True)
