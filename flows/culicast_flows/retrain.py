@@ -1,0 +1,49 @@
+"""The retraining flow."""
+
+from datetime import date
+from typing import Any
+
+from prefect import flow
+
+from culicast.core.schema import Tables
+from culicast.lifecycle import catalog, pipeline, retraining, revisions
+from culicast.lifecycle.runs import recorded
+from culicast.lifecycle.scorecard import update_scorecard
+from culicast.lifecycle.workspace import Workspace
+from culicast_flows.ingest import read_inputs, store
+from culicast_flows.tasks import step
+
+
+@flow(name="retrain")
+def retrain(
+    root: str, model: str | None = None, through: date | None = None
+) -> list[dict[str, Any]]:
+    """Ingest, run the stages, register, judge and promote. Runs on one workspace queue."""
+    workspace = Workspace.at(root)
+    with pipeline.exclusive(workspace, wait_s=-1), recorded(workspace, "retrain"):
+        models = retraining.runnable(workspace, model)
+        names = {name for each in models for name in catalog.model(each).input_names}
+        tables, _ = read_inputs(workspace, names)
+        store(workspace, tables)
+        return [_retrain_one(workspace, each, through, tables) for each in models]
+
+
+def _retrain_one(
+    workspace: Workspace, model: str, through: date | None, tables: Tables
+) -> dict[str, Any]:
+    seconds = step(retraining.run_stages, "run stages")(workspace, model, through)
+    known = number = step(retraining.known_version, "look for this version")(workspace, model)
+    if number is None:
+        revision = step(revisions.tag, "tag revision")(workspace, model)
+        step(retraining.push_revision, "push data and tag")(workspace, model, revision)
+        number = step(retraining.register, "register")(workspace, model, revision)
+    summary = step(retraining.settle, "gate and promote")(workspace, model, number)
+    step(update_scorecard, "score past forecasts")(workspace, model, tables)
+    return {
+        "model": model,
+        **summary,
+        "new": known is None,
+        "trained": "train" in seconds,
+        "stage_seconds": seconds,
+        "report": str(workspace.results(model) / "report.html"),
+    }

@@ -1,0 +1,2 @@
+# Written by Culicast for dvc.yaml: the models whose inputs are there.
+models: {}

@@ -1,0 +1,99 @@
+"""Commands that start a Prefect flow."""
+
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from culicast.cli.options import day_option
+from culicast.cli.session import group, session
+
+if TYPE_CHECKING:
+    from culicast.lifecycle.workspace import Workspace
+
+app = group()
+
+
+def _start(name: str, workspace: "Workspace", **parameters: object) -> Any:
+    from culicast.lifecycle.orchestration import load_flow
+
+    flow = load_flow(workspace, name, preload=[] if name == "ingest" else ["mlflow.pyfunc"])
+    return flow(str(workspace.root), **parameters)
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("culicast-demo"),
+) -> None:
+    """Run every model and a forecast on generated data, in a workspace of its own."""
+    from culicast.lifecycle.demo import demo_workspace, forecast_date
+
+    workspace = session.enter(demo_workspace(folder))
+    runs = _start("retrain", workspace)
+    issued = _start("forecast", workspace, as_of=forecast_date())
+
+    def for_people() -> None:
+        _show_runs(runs)
+        _show_forecast(issued)
+        session.say("", f"Look further with: culicast -C {folder} status")
+
+    session.show({"workspace": workspace.root, "runs": runs, "forecast": issued}, for_people)
+
+
+@app.command()
+def ingest() -> None:
+    """Read every source anew, and version what has changed."""
+    read = _start("ingest", session.workspace())
+    session.show(read, lambda: session.table(read, ["input", "rows"], "No inputs have been added."))
+
+
+@app.command()
+def run(
+    model: Annotated[
+        str | None, typer.Argument(metavar="[MODEL]", help="Default: all that have their inputs.")
+    ] = None,
+    through: Annotated[date | None, day_option("Ignore later data.")] = None,
+) -> None:
+    """Ingest, train, register, and put the version through the gate."""
+    workspace = session.workspace()
+    from culicast.lifecycle.retraining import runnable
+
+    runnable(workspace, model)  # a mistake need not wait for Prefect to start
+    runs = _start("retrain", workspace, model=model, through=through)
+    session.show(runs, lambda: _show_runs(runs))
+
+
+@app.command()
+def forecast(
+    as_of: Annotated[
+        date | None, day_option("Use only what was known then. Default: today.")
+    ] = None,
+) -> None:
+    """Publish the champions' forecast for the next 16-day step."""
+    issued = _start("forecast", session.workspace(), as_of=as_of)
+    session.show(issued, lambda: _show_forecast(issued))
+
+
+def _show_runs(runs: list[dict[str, Any]]) -> None:
+    for each in runs:
+        name = f"{each['model']} version {each['version']}"
+        if not each["new"]:
+            session.say(f"No new version: the data, parameters and code are those of {name}.")
+        role = f" and is the {each['aliases'][0]}" if each["aliases"] else ""
+        session.say(f"{name} {each['gate']} the gate{role}.")
+        session.say(*(f"  - {finding}" for finding in each["reasons"] or each["findings"]))
+        if "challenger" in each["aliases"]:
+            promote = f"culicast models promote {each['model']} {each['version']}"
+            session.say(f"To make it the champion: {promote}")
+        session.say(f"Report: {each['report']}")
+
+
+def _show_forecast(issued: dict[str, Any]) -> None:
+    for each in issued["forecasts"]:
+        session.say(
+            f"Forecast for {each['start']} to {each['end']}, revision {each['revision']}, "
+            f"by {each['model']} version {each['version']}:",
+            *(f"  {role:9}{path}" for role, path in each["files"].items()),
+            *(f"Note: {note}" for note in each["notes"]),
+        )

@@ -1,0 +1,55 @@
+"""Options that several commands share."""
+
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from culicast.core.errors import InputError
+
+if TYPE_CHECKING:
+    from culicast.core.schema import Spelling
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError as error:
+        raise typer.BadParameter(f"{text!r} is not a date; write it as 2023-07-28") from error
+
+
+def day_option(help: str) -> Any:
+    return typer.Option(parser=_day, metavar="DATE", help=help)
+
+
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="OURS=THEIRS", help="Read a column under another name."),
+]
+Ignored = Annotated[
+    list[str] | None, typer.Option("--ignore", metavar="COLUMN", help="Leave a column out.")
+]
+DateOrder = Annotated[
+    Literal["dmy", "mdy"] | None, typer.Option(help="How to read a date like 03/08/2023.")
+]
+Decimal = Annotated[
+    Literal[".", ","] | None, typer.Option(help="The decimal mark, for a number like 1,234.")
+]
+Sheet = Annotated[
+    str | None,
+    typer.Option("--sheet", "--layer", help="The workbook's sheet, or the geodata's layer."),
+]
+
+
+def spelling(
+    columns: list[str] | None, ignored: list[str] | None = None, **rest: Any
+) -> "Spelling":
+    from culicast.core.schema import Spelling
+
+    renamed = {}
+    for pair in columns or ():
+        ours, _, theirs = pair.partition("=")
+        if not ours.strip() or not theirs.strip():
+            raise InputError(f"--column {pair!r} is not OURS=THEIRS")
+        renamed[ours.strip()] = theirs
+    return Spelling(columns=renamed, ignore=tuple(ignored or ()), **rest)

@@ -1,0 +1,85 @@
+"""Ray: a private local one, or the cluster at `RAY_ADDRESS`."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from culicast.core.errors import InputError
+from culicast.core.model import Result, Spread
+from culicast.core.settings import Resources
+
+_LONGEST_TEMP_PATH = 24  # Ray adds about 80 bytes to it, and a socket's path may have 107
+
+
+@contextmanager
+def ray_tasks(model: str, resources: Resources, autoscaling: bool) -> Iterator[Spread]:
+    """Yield a `Spread` over Ray. It changes the environment, so give it a process of its own."""
+    # Under `uv run`, Ray would upload the working folder and build the environment again.
+    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
+    shared = bool(os.environ.get("RAY_ADDRESS"))
+    with _shared_ray() if shared else _local_ray():
+        import ray
+
+        if not (shared and autoscaling):
+            _check_fits(model, resources, [n["Resources"] for n in ray.nodes() if n["Alive"]])
+
+        def spread(work: Callable[..., Result], jobs: Sequence[tuple[Any, ...]]) -> list[Result]:
+            task = ray.remote(num_cpus=resources.cpus, num_gpus=resources.gpus)(work)
+            # Jobs share their tables, which are sent once.
+            parts = {id(part): part for job in jobs for part in job}
+            sent = {key: ray.put(part) for key, part in parts.items()}
+            return list(ray.get([task.remote(*(sent[id(part)] for part in job)) for job in jobs]))
+
+        yield spread
+
+
+def _check_fits(model: str, resources: Resources, nodes: list[dict[str, float]]) -> None:
+    """Ray would wait for ever."""
+    sizes = sorted({(node.get("CPU", 0), node.get("GPU", 0)) for node in nodes}, reverse=True)
+    if not any(cpus >= resources.cpus and gpus >= resources.gpus for cpus, gpus in sizes):
+        has = "; ".join(f"{cpus:g} CPUs and {gpus:g} GPUs" for cpus, gpus in sizes)
+        raise InputError(
+            f"params.yaml: {model}.resources asks for {resources.cpus} CPUs and "
+            f"{resources.gpus:g} GPUs per task, but Ray's nodes have {has}. Ask for less, or set "
+            "ray.autoscaling=true if a cluster adds nodes on demand"
+        )
+
+
+@contextmanager
+def _shared_ray() -> Iterator[None]:
+    import ray
+
+    with ray.init(log_to_driver=False):
+        yield
+
+
+@contextmanager
+def _local_ray() -> Iterator[None]:
+    os.environ.update(
+        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # on Linux too, this keeps every port on loopback
+        RAY_AUTH_MODE="token",
+        RAY_AUTH_TOKEN=secrets.token_hex(32),
+    )
+    import ray
+
+    short = None if len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="ray", dir=short, ignore_cleanup_errors=True) as folder:
+        # Unless this file is in its home, Ray asks the clouds' metadata services where it runs,
+        # even with usage statistics off.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        home, os.environ["HOME"] = str(Path.home()), folder
+        try:
+            started = ray.init(
+                address="local",
+                include_dashboard=False,
+                _temp_dir=folder,
+                runtime_env={"env_vars": {"HOME": home}},
+            )
+        finally:
+            os.environ["HOME"] = home
+        with started:
+            yield

@@ -1,0 +1,129 @@
+"""The gate: whether a version may serve. It only judges; `promotion` acts on the verdict."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pandas as pd
+
+from culicast.core.metrics import Estimate, decimals, describe_gain, estimate, gain, standing
+from culicast.lifecycle.params import GateParams
+from culicast.lifecycle.registry.stored import Stored
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    finding: str
+
+
+def judge(candidate: Stored, champion: Stored | None, limits: GateParams) -> dict[str, Any]:
+    """The verdict, as it is stored with the version."""
+    rows, model = candidate.predictions, candidate.model
+    fault = candidate.fault
+    checks = [
+        Check("reload", fault is None, fault or "it reloads to give the same predictions"),
+        _enough("rows", rows, limits, "out of sample"),
+    ]
+    gains: dict[str, Estimate] = {}
+
+    def compare(rows: pd.DataFrame, rival: str, margin: float) -> Check:
+        gained = gains[rival] = gain(model.metric, rows, rival, limits.resamples)
+        finding = (
+            f"it {standing(gained)} the {rival} on {len(rows):,} rows: a gain in "
+            f"{model.metric.title} of {describe_gain(gained)}"
+        )
+        passed = gained["value"] is not None and gained["value"] >= -margin
+        allowed = f"it is worse than the {rival} by more than the margin of {margin:.1%}"
+        return Check(rival, passed, finding if passed else f"{allowed}; {finding}")
+
+    if checks[-1].passed:
+        checks += [_skill(candidate, limits), compare(rows, "baseline", limits.baseline_margin)]
+        if champion is not None:
+            paired = beside(candidate, champion, "champion")
+            checks.append(_enough("shared rows", paired, limits, "in common with the champion"))
+            if checks[-1].passed:
+                checks.append(compare(paired, "champion", limits.champion_margin))
+    if champion is not None:
+        checks.append(_labels(candidate, champion, limits))
+    return {
+        "gate": "passed" if all(check.passed for check in checks) else "failed",
+        "reasons": [check.finding for check in checks if not check.passed],
+        "champion": champion.version.number if champion else None,
+        "limits": limits.model_dump(),
+        "checks": [asdict(check) for check in checks],
+        "gains": gains,
+    }
+
+
+def beside(candidate: Stored, rival: Stored, column: str) -> pd.DataFrame:
+    """The candidate's out-of-sample rows that the rival can also be fairly scored on.
+
+    The rival answers from its stored predictions where it has them, and afresh for rows that it
+    cannot have learned from. The labels are the candidate's.
+    """
+    keys = list(candidate.model.keys)
+    answers = rival.predictions[[*keys, "prediction"]].rename(columns={"prediction": column})
+    rows = candidate.predictions.merge(answers, on=keys, how="left")
+    if "end" in rows:
+        unseen = rows["end"] > rival.training["end"].max()
+    else:
+        unseen = ~rows["group"].isin(rival.training["group"])
+    fresh = rows[column].isna() & unseen
+    # A rival that an upgrade has broken must not block its successor.
+    if fresh.any() and rival.fault is None:
+        rows.loc[fresh, column] = rival.predict(rows[fresh])[candidate.model.output].to_numpy()
+    return rows.dropna(subset=column)
+
+
+def _rare(truth: pd.Series) -> int:
+    """Rows outside the commonest class: they are the ones that carry information."""
+    return len(truth) - int(truth.value_counts().max()) if len(truth) else 0
+
+
+def _enough(name: str, rows: pd.DataFrame, limits: GateParams, which: str) -> Check:
+    groups, rare = rows["group"].nunique(), _rare(rows["truth"])
+    found = (
+        f"{len(rows):,} rows {which}, in {groups:,} groups, {rare:,} outside the commonest class"
+    )
+    if (
+        len(rows) >= limits.min_rows
+        and groups >= limits.min_groups
+        and rare >= limits.min_rare_rows
+    ):
+        return Check(name, True, found)
+    needed = f"{limits.min_rows}, {limits.min_groups} and {limits.min_rare_rows}"
+    return Check(name, False, f"too few rows to judge: {found}; the gate needs {needed}")
+
+
+def _skill(candidate: Stored, limits: GateParams) -> Check:
+    """Beating the baseline is not enough: on noise, the baseline overfits and is easy to beat."""
+    metric = candidate.model.skill
+    score = estimate(metric, candidate.predictions, limits.resamples)
+    needed = (metric.chance or 0) + limits.min_skill
+    passed = score["low"] is not None and score["low"] > needed
+    finding = (
+        f"{metric.title} is {decimals(score['value'])} (95% interval {decimals(score['low'])} to "
+        f"{decimals(score['high'])}), and must lie wholly above {needed:.3f}"
+    )
+    return Check("skill", passed, finding if passed else f"it shows no real skill: {finding}")
+
+
+def _labels(candidate: Stored, champion: Stored, limits: GateParams) -> Check:
+    keys = list(candidate.model.keys)
+    labels = champion.training[[*keys, "truth"]].merge(
+        candidate.training[[*keys, "truth"]], on=keys, how="left", suffixes=("_then", "")
+    )
+    then, now = labels["truth_then"], labels["truth"]
+    vanished = now.isna() & (then != then.mode()[0])
+    changed = int((vanished | (now.notna() & (now != then))).sum())
+    share = changed / max(_rare(then), 1)
+    finding = (
+        f"{changed:,} labels that the champion learned from have changed or gone, which is "
+        f"{share:.0%} of those outside the commonest class"
+    )
+    if share <= limits.max_label_change:
+        return Check("labels", True, finding)
+    return Check(
+        "labels", False, f"{finding} (limit {limits.max_label_change:.0%}); check the data"
+    )

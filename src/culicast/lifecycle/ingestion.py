@@ -1,0 +1,125 @@
+"""Reading inputs from their sources, validating them, and keeping the good ones."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+
+from culicast.core.areas import read_areas
+from culicast.core.errors import InputError, some
+from culicast.core.schema import Schema, Tables
+from culicast.core.tables import about, read_table
+from culicast.lifecycle import catalog, pipeline
+from culicast.lifecycle.origins import (
+    OPEN_METEO,
+    Origin,
+    read_origins,
+    record_origin,
+    whole_location,
+)
+from culicast.lifecycle.storage import load_inputs, save_table
+from culicast.lifecycle.validation import validate
+from culicast.lifecycle.workspace import Workspace
+from culicast.sources.fetch import fetched, is_remote, without_secrets
+
+_WAIT_S = 5
+_WEATHER_YEARS_BEFORE = 2  # the first season needs some years to be compared with
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Reading:
+    table: pd.DataFrame
+    notes: Sequence[str] = ()
+
+
+def add_input(workspace: Workspace, name: str, origin: Origin) -> Reading:
+    """Read and validate a new source. Only then does it replace the old one."""
+    schema = catalog.inputs().get(name)
+    if schema is None:
+        raise InputError(f"There is no input {name!r}; the inputs are {some(catalog.inputs(), 20)}")
+    if origin.complete_through is not None and not schema.open_ended:
+        raise InputError(f"--complete-through does not apply to {name}")
+    if origin.complete_through is not None and origin.complete_through > date.today():
+        raise InputError("--complete-through cannot be a day that has not come yet")
+    if origin.location == OPEN_METEO:
+        if name != "weather":
+            raise InputError(f"{OPEN_METEO} is a source of weather, not of {name}")
+        origin = origin.model_copy(update={"since": origin.since or _weather_start(workspace)})
+    elif origin.since is not None:
+        raise InputError(f"--since applies only to {OPEN_METEO}")
+    elif not is_remote(origin.location):
+        # Links stay unresolved: `latest.csv` may point elsewhere tomorrow.
+        path = Path(origin.location).expanduser().absolute()
+        origin = origin.model_copy(update={"location": str(path.parent.resolve() / path.name)})
+
+    reading = _read(workspace, schema, origin, origin.location, stored(workspace, "areas"))
+    with pipeline.exclusive(workspace, _WAIT_S):
+        store(workspace, {name: reading.table})
+        record_origin(workspace, name, origin)
+    return reading
+
+
+def read_input(workspace: Workspace, name: str, areas: pd.DataFrame | None) -> Reading:
+    """Read a recorded source anew, and validate it."""
+    origin = read_origins(workspace)[name]
+    location = whole_location(workspace, origin)
+    return _read(workspace, catalog.inputs()[name], origin, location, areas)
+
+
+def stored(workspace: Workspace, name: str) -> pd.DataFrame | None:
+    """The last good data."""
+    return load_inputs(workspace, [name]).get(name)
+
+
+def store(workspace: Workspace, tables: Tables) -> None:
+    """The caller holds `pipeline.exclusive`."""
+    for name, table in tables.items():
+        save_table(workspace.input_file(name), table)
+    pipeline.track(workspace, list(tables))
+    pipeline.write_plan(workspace)
+
+
+def _read(
+    workspace: Workspace, schema: Schema, origin: Origin, location: str, areas: pd.DataFrame | None
+) -> Reading:
+    label = without_secrets(location)
+    log.info("Reading %s from %s", schema.name, label)
+    notes: list[str] = []
+    if location == OPEN_METEO:
+        from culicast.sources.open_meteo import fetch_weather
+
+        if areas is None or origin.since is None:
+            raise InputError(f"Add areas first, and then weather from {OPEN_METEO}")
+        cache = workspace.state / "cache" / OPEN_METEO
+        table, notes = fetch_weather(areas, origin.since, date.today(), cache)
+    else:
+        with fetched(location) as path:
+            if schema.polygons:
+                table = read_areas(path, origin.spelling, label)
+            else:
+                table = read_table(path, schema, origin.spelling, label)
+    if schema.locate is not None and areas is not None:
+        with about(label):
+            table = schema.locate(table, areas)
+    if schema.unique and not schema.polygons:
+        table = table.drop_duplicates()  # overlapping exports repeat rows, which is no conflict
+    validate(workspace, schema, table, label, areas)
+    if origin.complete_through is not None:
+        table.attrs["complete_through"] = origin.complete_through.isoformat()
+    for note in notes:
+        log.warning(note)
+    return Reading(table, notes)
+
+
+def _weather_start(workspace: Workspace) -> date:
+    detections = stored(workspace, "detections")
+    if detections is None:
+        raise InputError(
+            "Add detections first, or say with --since DATE where weather should start"
+        )
+    return date(detections["date"].min().year - _WEATHER_YEARS_BEFORE, 1, 1)

@@ -1,0 +1,82 @@
+"""Putting registered versions through the gate, and comparing them."""
+
+import json
+import logging
+from contextlib import ExitStack
+from typing import Any
+
+from culicast.core.errors import InputError
+from culicast.core.metrics import gain, standing
+from culicast.lifecycle import gate
+from culicast.lifecycle.card import model_card
+from culicast.lifecycle.params import GateParams
+from culicast.lifecycle.registry.stored import opened
+from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry, Version
+
+log = logging.getLogger(__name__)
+
+
+def judge(registry: Registry, version: Version, limits: GateParams) -> Version:
+    """Store a verdict against the present champion. All that it needs is in the registry."""
+    if CHAMPION in version.aliases and version.verdict is not None:
+        raise InputError(f"Version {version.number} is the champion, and keeps its verdict")
+    log.info("Judging %s version %d", version.model, version.number)
+    holder = registry.holder(version.model, CHAMPION)
+    with ExitStack() as stack:
+        candidate = stack.enter_context(opened(registry, version))
+        champion = stack.enter_context(opened(registry, holder)) if holder else None
+        verdict = gate.judge(candidate, champion, limits)
+        card = model_card(candidate, verdict)
+    client, number = registry.client, str(version.number)
+    client.log_text(version.run_id, card, "card.md")
+    client.log_dict(version.run_id, verdict, "verdict.json")
+    client.update_model_version(version.model, number, card[:5000])
+    client.set_model_version_tag(version.model, number, "gate", verdict["gate"])
+    # Last, since a version without this tag is one that the next run completes.
+    client.set_model_version_tag(version.model, number, "verdict", json.dumps(verdict))
+    return registry.version(version.model, version.number)
+
+
+def is_current(registry: Registry, version: Version, limits: GateParams) -> bool:
+    """Whether judging it again would ask the same question."""
+    verdict, champion = version.verdict, registry.aliases(version.model).get(CHAMPION)
+    return verdict is not None and (
+        champion == version.number
+        or (verdict["champion"] == champion and verdict["limits"] == limits.model_dump())
+    )
+
+
+def compare(
+    registry: Registry, model: str, first: int | None, second: int | None, limits: GateParams
+) -> dict[str, Any]:
+    """Two versions and the baseline on the same rows, under the labels of the later version.
+
+    By default, the challenger (or else the newest version) and the champion.
+    """
+    aliases = registry.aliases(model)
+    second = second or aliases.get(CHAMPION)
+    others = [version.number for version in registry.versions(model) if version.number != second]
+    first = first or aliases.get(CHALLENGER) or max(others, default=None)
+    if first is None or second is None:
+        raise InputError(f"Name two versions; see `culicast models list {model}`")
+    with (
+        opened(registry, registry.version(model, max(first, second))) as later,
+        opened(registry, registry.version(model, min(first, second))) as earlier,
+    ):
+        rows, metric = gate.beside(later, earlier, "other"), later.model.metric
+    if first < second:
+        rows = rows.rename(columns={"prediction": "other", "other": "prediction"})
+    gains = {rival: gain(metric, rows, rival, limits.resamples) for rival in ("other", "baseline")}
+    return {
+        "version": first,
+        "other": second,
+        "metric": metric.name,
+        "rows": len(rows),
+        "scores": {
+            "version": metric(rows),
+            "other": metric(rows, "other"),
+            "baseline": metric(rows, "baseline"),
+        },
+        "gains": gains,
+        "standing": {rival: standing(gained) for rival, gained in gains.items()},
+    }

@@ -1,0 +1,65 @@
+"""`sources.yaml`: where each input comes from, and how it is spelled."""
+
+from datetime import date
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from culicast.core.errors import InputError
+from culicast.core.files import digest, staged
+from culicast.core.schema import Spelling
+from culicast.core.settings import Settings
+from culicast.lifecycle.workspace import Workspace
+from culicast.lifecycle.yaml_files import read_yaml, write_yaml
+from culicast.sources.fetch import is_remote, without_secrets
+
+OPEN_METEO = "open-meteo"
+
+
+class Origin(Settings):
+    location: str
+    spelling: Spelling = Spelling()
+    complete_through: date | None = None
+    since: date | None = None  # for a service
+    secret: str | None = None  # the file that holds a URL's login and query, outside git
+
+
+def read_origins(workspace: Workspace) -> dict[str, Origin]:
+    entries = read_yaml(workspace.root / "sources.yaml")
+    try:
+        return {name: Origin.model_validate(entry) for name, entry in entries.items()}
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"sources.yaml: {problem['loc']}: {problem['msg']}") from error
+
+
+def record_origin(workspace: Workspace, name: str, origin: Origin) -> None:
+    """`origin.location` is whole: an absolute path, a URL with any secrets, or a service."""
+    location, secret = origin.location, None
+    if location != without_secrets(location):
+        secret = f"{name}-{digest(without_secrets(location))}"
+        (workspace.state / "secrets").mkdir(mode=0o700, parents=True, exist_ok=True)
+        with staged(workspace.state / "secrets" / secret) as draft:
+            draft.touch(mode=0o600)
+            draft.write_text(location, encoding="utf-8")
+        location = without_secrets(location)
+    elif Path(location).is_relative_to(workspace.root):  # so that it moves with the workspace
+        location = f"./{Path(location).relative_to(workspace.root).as_posix()}"
+    origins = read_origins(workspace)
+    origins[name] = origin.model_copy(update={"location": location, "secret": secret})
+    entries = {key: o.model_dump(mode="json", exclude_defaults=True) for key, o in origins.items()}
+    write_yaml(workspace.root / "sources.yaml", entries, "Written by `culicast add`.")
+
+
+def whole_location(workspace: Workspace, origin: Origin) -> str:
+    if origin.secret is not None:
+        path = workspace.state / "secrets" / origin.secret
+        if not path.is_file():
+            raise InputError(
+                f"{origin.location} needs a login or query that is kept out of git, and this copy "
+                "of the workspace lacks it; add the input again"
+            )
+        return path.read_text(encoding="utf-8")
+    if is_remote(origin.location) or origin.location == OPEN_METEO:
+        return origin.location
+    return str(workspace.root / origin.location)

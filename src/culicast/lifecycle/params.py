@@ -1,0 +1,123 @@
+"""`params.yaml`: its schema, reading it, and editing it with its comments kept."""
+
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError, create_model
+
+from culicast.core.errors import InputError
+from culicast.core.settings import ModelParams, Settings
+from culicast.lifecycle import catalog
+from culicast.lifecycle.workspace import Workspace
+from culicast.lifecycle.yaml_files import parse_yaml, read_yaml, write_yaml
+
+
+class GateParams(Settings):
+    baseline_margin: float = Field(default=0.02, ge=0)
+    champion_margin: float = Field(default=0.02, ge=0)
+    min_skill: float = Field(default=0.02, ge=0)
+    min_rows: int = Field(default=100, ge=1)
+    min_groups: int = Field(default=5, ge=2)
+    min_rare_rows: int = Field(default=10, ge=1)
+    max_label_change: float = Field(default=0.2, ge=0)
+    resamples: int = Field(default=1000, ge=100, le=100_000)
+
+
+class RayParams(Settings):
+    autoscaling: bool = False
+
+
+class Params(Settings):
+    promotion: Literal["manual", "auto"] = "manual"
+    gate: GateParams = GateParams()
+    ray: RayParams = RayParams()
+
+    def of(self, model: str) -> ModelParams:
+        section: ModelParams = getattr(self, model)
+        return section
+
+
+@cache
+def _schema() -> type[Params]:
+    sections: dict[str, Any] = {m.name: (m.params, m.params()) for m in catalog.models()}
+    return create_model("Params", __base__=Params, **sections)
+
+
+def read_params(workspace: Workspace) -> Params:
+    return _checked(read_yaml(workspace.params_file), "params.yaml")
+
+
+def set_params(workspace: Workspace, assignments: Sequence[str]) -> dict[str, Any]:
+    """Apply every KEY=VALUE or none. Returns the values as they were stored."""
+    texts = read_yaml(workspace.params_file)
+    defaults = dict(_leaves(_schema()()))
+    keys = []
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"{assignment!r} is not KEY=VALUE")
+        if key not in defaults:
+            raise InputError(_unknown(key))
+        if isinstance(defaults[key], tuple):
+            _put(texts, key, parse_yaml(text if text.startswith("[") else f"[{text}]", key))
+        else:
+            _put(texts, key, text)
+        keys.append(key)
+    values = dict(_leaves(_checked(texts, "params.yaml is unchanged")))
+    changed = {k: list(values[k]) if isinstance(values[k], tuple) else values[k] for k in keys}
+    document = read_yaml(workspace.params_file, keep_comments=True)
+    for key, value in changed.items():
+        _put(document, key, value)
+    write_yaml(workspace.params_file, document)
+    return changed
+
+
+def add_missing_sections(workspace: Workspace, models: Sequence[str]) -> None:
+    """DVC needs a section for each model that it runs, though every key has a default."""
+    document = read_yaml(workspace.params_file, keep_comments=True)
+    if missing := [name for name in models if name not in document]:
+        for name in missing:
+            document[name] = catalog.model(name).params().model_dump(mode="json")
+        write_yaml(workspace.params_file, document)
+
+
+def _put(document: dict[str, Any], key: str, value: object) -> None:
+    *sections, last = key.split(".")
+    for section in sections:
+        if not isinstance(document.get(section), dict):
+            document[section] = {}
+        document = document[section]
+    if isinstance(value, list) and isinstance(document.get(last), list):
+        # In place, since the comment that follows a list hangs on it.
+        document[last].clear()
+        document[last].extend(value)
+    else:
+        document[last] = value
+
+
+def _leaves(settings: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in settings:
+        if isinstance(value, BaseModel):
+            yield from _leaves(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _unknown(key: str) -> str:
+    keys = [name for name, _ in _leaves(_schema()())]
+    close = difflib.get_close_matches(key, [*keys, *_schema().model_fields], n=1)
+    return f"{key} is not a key" + (f"; did you mean {close[0]}?" if close else "; see params.yaml")
+
+
+def _checked(texts: Mapping[str, Any], label: str) -> Params:
+    try:
+        return _schema().model_validate(texts)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            raise InputError(f"{label}: {_unknown(key)}") from error
+        given = f" is {problem['input']!r}" if isinstance(problem["input"], str) else ""
+        raise InputError(f"{label}: {key}{given}: {problem['msg']}") from error

@@ -1,0 +1,121 @@
+"""DVC: versioning inputs, and reproducing a model's stages. Callers hold `exclusive`."""
+
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import culicast
+from culicast.core import errors
+from culicast.core.files import digest, read_json
+from culicast.lifecycle import catalog
+from culicast.lifecycle.params import add_missing_sections
+from culicast.lifecycle.programs import call
+from culicast.lifecycle.workspace import Workspace
+from culicast.lifecycle.yaml_files import read_yaml, write_yaml
+
+# Where a stage leaves word of how it went, since DVC passes on only its exit status.
+STAGE_NOTES = "CULICAST_STAGE_NOTES"
+_PLAN_COMMENT = "Written by Culicast for dvc.yaml: the models whose inputs are there."
+
+
+@contextmanager
+def exclusive(workspace: Workspace, wait_s: float) -> Iterator[None]:
+    """Be the only one to change data, parameters or stage outputs. A negative wait has no end."""
+    with workspace.locked("pipeline", wait_s):
+        # DVC clears this only when the process id in it is gone, and containers reuse ids.
+        (workspace.root / ".dvc" / "tmp" / "rwlock").unlink(missing_ok=True)
+        yield
+
+
+def _dvc(workspace: Workspace, *arguments: str, **variables: str) -> str:
+    # DVC runs stages through $SHELL, and a user's start-up files could change PATH.
+    variables |= {"DVC_SITE_CACHE_DIR": str(site_cache(workspace)), "SHELL": "/bin/sh"}
+    command = [sys.executable, "-P", "-m", "dvc", *arguments]
+    return call(f"dvc {arguments[0]}", command, workspace.root, variables)
+
+
+def site_cache(workspace: Workspace) -> Path:
+    return Path(os.environ.get("DVC_SITE_CACHE_DIR", workspace.state / "cache" / "dvc"))
+
+
+def track(workspace: Workspace, names: Sequence[str]) -> None:
+    files = [workspace.input_file(name) for name in names]
+    if changed := [path for path in files if not _is_tracked(path)]:
+        _dvc(workspace, "add", *(str(path.relative_to(workspace.root)) for path in changed))
+
+
+def _is_tracked(path: Path) -> bool:
+    recorded = read_yaml(path.with_name(f"{path.name}.dvc")).get("outs", [{}])[0].get("md5")
+    with path.open("rb") as file:
+        actual = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
+    return bool(recorded == actual.hexdigest())
+
+
+def code_version(model: str) -> str:
+    """A hash of the code behind a model's results. A path in `dvc.lock` would not be portable."""
+    package = Path(culicast.__file__).parent
+    science = catalog.MODELS[model].split(".")[1]
+    files = sorted(
+        path
+        for folder in ("core", science)
+        for pattern in ("*.py", "*.html")
+        for path in (package / folder).rglob(pattern)
+    )
+    libraries = [version(name) for name in catalog.model(model).requirements]
+    sources = (path.read_bytes() for path in (*files, package / "lifecycle" / "stages.py"))
+    return f"{version('culicast')}+{digest(*sources, libraries)}"
+
+
+def read_plan(workspace: Workspace) -> dict[str, dict[str, str]]:
+    return dict(read_yaml(workspace.root / "plan.yaml").get("models", {}))
+
+
+def write_plan(workspace: Workspace, through: dict[str, date | None] | None = None) -> None:
+    """List the models that can run. `through` sets the cut-off of those that it names."""
+    plan = {}
+    earlier = read_plan(workspace)
+    for model in catalog.models():
+        if all(workspace.input_file(schema.name).exists() for schema in model.inputs):
+            cut = (through or {}).get(model.name, earlier.get(model.name, {}).get("through"))
+            plan[model.name] = {"code": code_version(model.name), "through": str(cut or "")}
+    add_missing_sections(workspace, list(plan))
+    write_yaml(workspace.root / "plan.yaml", {"models": plan}, _PLAN_COMMENT)
+
+
+def reproduce(workspace: Workspace, model: str) -> dict[str, float]:
+    """Run the stages that are out of date. Returns the seconds that each of those took."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            _dvc(workspace, "repro", f"evaluate@{model}", **{STAGE_NOTES: folder})
+        except errors.CulicastError as failure:
+            for note in _stage_notes(Path(folder)).values():
+                if "error" in note:
+                    raise getattr(errors, note["kind"])(note["error"]) from failure
+            raise
+        return {stage: note["seconds"] for stage, note in _stage_notes(Path(folder)).items()}
+
+
+def _stage_notes(folder: Path) -> dict[str, Any]:
+    return {path.stem: read_json(path) for path in sorted(folder.glob("*.json"))}
+
+
+def remotes(workspace: Workspace) -> list[str]:
+    from dvc.config import Config
+
+    return list(Config(str(workspace.root / ".dvc"))["remote"])
+
+
+def push(workspace: Workspace, model: str) -> None:
+    for remote in remotes(workspace):
+        try:
+            _dvc(workspace, "push", "--remote", remote, "--with-deps", f"evaluate@{model}")
+        except errors.CulicastError as error:
+            message = f"The DVC remote {remote} did not take the data: {error}"
+            raise errors.UnreachableError(message) from error

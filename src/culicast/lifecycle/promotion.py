@@ -1,0 +1,130 @@
+"""Who holds `champion` and `challenger`. Every change is made under one lock, and logged."""
+
+from typing import Any
+
+from culicast.core.errors import InputError, RefusedError
+from culicast.lifecycle.registry import audit
+from culicast.lifecycle.registry.audit import Event
+from culicast.lifecycle.registry.lock import alias_lock
+from culicast.lifecycle.registry.stored import opened
+from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry, Version
+
+
+def place(registry: Registry, model: str, number: int, automatic: bool) -> None:
+    """Give a judged version the alias that it has earned, if any. It is safe to repeat."""
+    with alias_lock(registry, model):
+        version, events = registry.version(model, number), audit.history(registry, model)
+        champion = registry.aliases(model).get(CHAMPION)
+        # One that has served and been replaced comes back only by an operator's hand.
+        has_served = any(e.action == "promote" and e.version == number for e in events)
+        if _objection(version, champion) is not None:
+            _drop_challenger(registry, version)
+        elif has_served:
+            return
+        elif (champion is None or automatic) and not audit.is_frozen(events):
+            reason = "promotion is automatic" if champion else "the first version to pass the gate"
+            _crown(registry, version, reason, automatic=True)
+        elif CHALLENGER not in version.aliases:
+            reason, evidence = "it passed the gate", _evidence(version)
+            audit.record(
+                registry, model, "challenge", reason, number, evidence=evidence, automatic=True
+            )
+
+
+def promote(
+    registry: Registry, model: str, number: int, force: bool = False, reason: str = ""
+) -> Event | None:
+    """None if it is the champion already."""
+    if force and not reason.strip():
+        raise InputError("--force needs --reason TEXT, which goes into the history")
+    _check_usable(registry, registry.version(model, number))
+    with alias_lock(registry, model):
+        version, champion = registry.version(model, number), registry.aliases(model).get(CHAMPION)
+        if number == champion:
+            return None
+        objection = _objection(version, champion)
+        if objection is not None and not force:
+            raise RefusedError(
+                f"{model} version {number} {objection}. To override, give --force --reason TEXT"
+            )
+        return _crown(registry, version, reason, forced=objection is not None)
+
+
+def rollback(registry: Registry, model: str, reason: str = "") -> Event:
+    """Restore the champion before this one, and freeze automatic promotion."""
+    restored = _predecessor(registry, model)
+    _check_usable(registry, registry.version(model, restored))
+    with alias_lock(registry, model):
+        if _predecessor(registry, model) != restored:
+            raise RefusedError(f"{model}'s champion has just changed; see its history first")
+        event = audit.record(registry, model, "rollback", reason, restored)
+        _drop_challenger(registry, registry.version(model, restored))
+        return event
+
+
+def set_frozen(registry: Registry, model: str, frozen: bool, reason: str = "") -> Event:
+    with alias_lock(registry, model):
+        return audit.record(registry, model, "freeze" if frozen else "unfreeze", reason)
+
+
+def _objection(version: Version, champion: int | None) -> str | None:
+    verdict = version.verdict
+    again = f"judge it with `culicast models judge {version.model} {version.number}`"
+    if verdict is None:
+        return f"has no verdict; {again}"
+    if verdict["gate"] != "passed":
+        return f"failed the gate: {'; '.join(verdict['reasons'])}"
+    if verdict["champion"] != champion:
+        return f"was not judged against the present champion (version {champion}); {again}"
+    return None
+
+
+def _predecessor(registry: Registry, model: str) -> int:
+    replaced: list[int | None] = []
+    champion = None
+    for event in audit.history(registry, model):
+        if event.action == "promote":
+            replaced.append(event.previous)
+        elif event.action == "rollback" and event.previous == champion:
+            replaced.pop()
+        if event.action in ("promote", "rollback"):
+            champion = event.version
+    # An alias that was moved in MLflow itself goes back to the last logged champion.
+    moved_outside = champion != registry.aliases(model).get(CHAMPION)
+    restored = champion if moved_outside else replaced[-1] if replaced else None
+    if restored is None:
+        raise InputError(f"{model} has no earlier champion to roll back to")
+    return restored
+
+
+def _check_usable(registry: Registry, version: Version) -> None:
+    with opened(registry, version) as stored:
+        stored.check()
+
+
+def _crown(
+    registry: Registry, version: Version, reason: str, forced: bool = False, automatic: bool = False
+) -> Event:
+    event = audit.record(
+        registry,
+        version.model,
+        "promote",
+        reason,
+        version.number,
+        forced,
+        _evidence(version),
+        automatic,
+    )
+    _drop_challenger(registry, version)
+    return event
+
+
+def _drop_challenger(registry: Registry, version: Version) -> None:
+    if CHALLENGER in version.aliases:
+        registry.client.delete_registered_model_alias(version.model, CHALLENGER)
+
+
+def _evidence(version: Version) -> dict[str, Any]:
+    verdict = version.verdict or {}
+    kept = {key: verdict.get(key) for key in ("gate", "reasons", "champion", "gains")}
+    return kept | {"data": version.tags.get("data")}

@@ -1,0 +1,91 @@
+"""The log of alias changes and freezes, kept as tags on the registered model."""
+
+import getpass
+import json
+import os
+import socket
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from culicast.core.errors import InputError
+from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry
+
+Action = Literal["promote", "rollback", "challenge", "freeze", "unfreeze"]
+_ALIAS_MOVED = {"promote": CHAMPION, "rollback": CHAMPION, "challenge": CHALLENGER}
+_PREFIX = "history."
+_LONGEST_REASON = 500
+
+
+@dataclass(frozen=True)
+class Event:
+    action: Action
+    version: int | None
+    previous: int | None  # the version that held the alias before
+    who: str
+    when: str
+    reason: str
+    forced: bool
+    evidence: dict[str, Any] | None
+
+
+def history(registry: Registry, model: str) -> list[Event]:
+    """Oldest first."""
+    registered = registry.registered(model)
+    if registered is None:
+        return []
+    events = []
+    for key in sorted(key for key in registered.tags if key.startswith(_PREFIX)):
+        entry = json.loads(registered.tags[key])
+        # An entry that a crash left unconfirmed counts only if its alias did move.
+        unconfirmed = entry.pop("unconfirmed", False)
+        holder = registered.aliases.get(_ALIAS_MOVED.get(entry["action"], ""))
+        if not unconfirmed or str(holder) == str(entry["version"]):
+            events.append(Event(**entry))
+    return events
+
+
+def is_frozen(events: list[Event]) -> bool:
+    switches = [e.action for e in events if e.action in ("rollback", "freeze", "unfreeze")]
+    return bool(switches) and switches[-1] != "unfreeze"
+
+
+def record(
+    registry: Registry,
+    model: str,
+    action: Action,
+    reason: str,
+    version: int | None = None,
+    forced: bool = False,
+    evidence: dict[str, Any] | None = None,
+    automatic: bool = False,
+) -> Event:
+    """Log an action, and move its alias if it has one. The caller holds the alias lock."""
+    if len(reason) > _LONGEST_REASON:
+        raise InputError(f"A reason may have up to {_LONGEST_REASON} characters")
+    alias = _ALIAS_MOVED.get(action)
+    who = os.environ.get("CULICAST_USER") or f"{getpass.getuser()}@{socket.gethostname()}"
+    event = Event(
+        action=action,
+        version=version,
+        previous=registry.aliases(model).get(alias or ""),
+        who=f"the gate, run by {who}" if automatic else who,
+        when=datetime.now(UTC).isoformat(timespec="seconds"),
+        reason=reason,
+        forced=forced,
+        evidence=evidence,
+    )
+
+    def write(number: int, event: Event, **marks: bool) -> None:
+        entry = json.dumps(asdict(event) | marks, ensure_ascii=False)
+        registry.client.set_registered_model_tag(model, f"{_PREFIX}{number:06d}", entry)
+
+    registry.ensure_registered(model)
+    earlier = history(registry, model)
+    if earlier:
+        write(len(earlier), earlier[-1])  # confirms it, if a crash came just after its alias moved
+    if alias is not None:
+        write(len(earlier) + 1, event, unconfirmed=True)
+        registry.client.set_registered_model_alias(model, alias, str(version))
+    write(len(earlier) + 1, event)
+    return event

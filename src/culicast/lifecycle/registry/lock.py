@@ -1,0 +1,61 @@
+"""One alias change at a time. MLflow itself lets the last writer win."""
+
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from culicast.core.errors import RefusedError
+from culicast.lifecycle.registry.versions import Registry
+
+_WAIT_S = 60
+_LEASE_S = 120  # a ticket this old was left by a process that died
+_POLL_S = 0.1
+
+
+def alias_lock(registry: Registry, model: str) -> AbstractContextManager[None]:
+    if registry.is_embedded:
+        return registry.workspace.locked(f"{model}-aliases", _WAIT_S)
+    return _ticket_lock(registry, f"culicast-lock-{model}")
+
+
+@contextmanager
+def _ticket_lock(registry: Registry, queue: str) -> Iterator[None]:
+    """Queue by version number, which every MLflow backend hands out once and in order.
+
+    A database's own locks would not do: through a tracking server, the database is out of reach.
+    """
+    from mlflow.exceptions import MlflowException
+
+    client = registry.client
+    registry.ensure_registered(queue)
+    refusal = RefusedError("Another alias change holds the registry's lock; try again shortly")
+    deadline = time.monotonic() + _WAIT_S
+
+    def pause() -> None:
+        if time.monotonic() > deadline:
+            raise refusal
+        time.sleep(_POLL_S)
+
+    while True:
+        try:
+            ticket = client.create_model_version(queue, source="mlflow-artifacts:/none")
+            break
+        except MlflowException as error:
+            if "creation error" not in str(error):  # MLflow's words for losing the race to a number
+                raise
+            pause()
+    taken = time.monotonic()
+    try:
+        while True:
+            # By the registry's clock, since machines' clocks differ.
+            now_ms = ticket.creation_timestamp + 1000 * (time.monotonic() - taken)
+            if not any(
+                int(other.version) < int(ticket.version)
+                and now_ms - other.creation_timestamp < 1000 * _LEASE_S
+                for other in client.search_model_versions(f"name = '{queue}'")
+            ):
+                break
+            pause()
+        yield
+    finally:
+        client.delete_model_version(queue, ticket.version)

@@ -1,0 +1,108 @@
+"""Turning a model's stage outputs into a registered version."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version as installed
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from culicast.core.files import read_json
+from culicast.core.model import Model
+from culicast.lifecycle.registry import embedded
+from culicast.lifecycle.registry.versions import Registry, Version
+from culicast.lifecycle.storage import load_table
+
+_EXAMPLE_ROWS = 5
+
+
+def find_trained(registry: Registry, model: str) -> Version | None:
+    """The version made from the same data, parameters and code as the present stage outputs."""
+    fingerprint = read_json(registry.workspace.trained(model) / "facts.json")["fingerprint"]
+    same = (v for v in registry.versions(model) if v.tags.get("fingerprint") == fingerprint)
+    return next(same, None)
+
+
+def register(registry: Registry, model: Model[Any], revision: str) -> Version:
+    """The version is made last, so it never exists without its files."""
+    from mlflow.entities import Metric, Param
+
+    client, trained = registry.client, registry.workspace.trained(model.name)
+    results = registry.workspace.results(model.name)
+    facts = read_json(trained / "facts.json")
+    metrics = {
+        name: value
+        for name, value in read_json(results / "metrics.json").items()
+        if isinstance(value, int | float)
+    }
+    lineage = {
+        "data": revision,
+        "data_through": facts["data_through"] or "",
+        "code": facts["code"],
+        "fingerprint": facts["fingerprint"],
+    }
+    run = client.create_run(_experiment(registry, model.name), tags=lineage).info
+    client.log_batch(
+        run.run_id,
+        metrics=[Metric(name, value, run.start_time, 0) for name, value in metrics.items()],
+        params=[Param(name, value) for name, value in _flat(facts["params"])],
+    )
+    client.log_artifacts(run.run_id, str(results))
+    client.log_artifacts(run.run_id, str(trained / "sample"), "evidence/sample")
+    for path in trained.iterdir():
+        if path.is_file():
+            client.log_artifact(run.run_id, str(path), "evidence")
+    with tempfile.TemporaryDirectory() as folder:
+        _save_pyfunc(model, trained, facts["features"], Path(folder, "model"))
+        client.log_artifacts(run.run_id, str(Path(folder, "model")), "model")
+    client.set_terminated(run.run_id)
+
+    registry.ensure_registered(model.name)
+    made = client.create_model_version(
+        model.name,
+        source=f"{run.artifact_uri}/model",
+        run_id=run.run_id,
+        tags=lineage | {"metric": model.metric.name, "metrics": json.dumps(metrics)},
+    )
+    return registry.version(model.name, int(made.version))
+
+
+def _experiment(registry: Registry, name: str) -> str:
+    if (found := registry.client.get_experiment_by_name(name)) is not None:
+        return str(found.experiment_id)
+    location = embedded.artifact_root(registry.workspace) + name if registry.is_embedded else None
+    return str(registry.client.create_experiment(name, location))
+
+
+def _flat(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in params.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, json.dumps(value)
+
+
+def _save_pyfunc(model: Model[Any], trained: Path, features: list[str], folder: Path) -> None:
+    import mlflow.pyfunc
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, Schema
+
+    rows = load_table(trained / "training.parquet")[features]
+    columns = [
+        ColSpec(
+            "double" if pd.api.types.is_numeric_dtype(values) else "string",
+            str(name),
+            required=not str(name).startswith(model.optional_features),
+        )
+        for name, values in rows.items()
+    ]
+    mlflow.pyfunc.save_model(
+        str(folder),
+        python_model=str(Path(__file__).with_name("pyfunc_model.py")),
+        artifacts={"weights": str(trained / "weights")},
+        signature=ModelSignature(inputs=Schema(list(columns))),
+        input_example=rows.loc[rows.isna().sum(axis=1).nsmallest(_EXAMPLE_ROWS).index],
+        pip_requirements=[f"{name}=={installed(name)}" for name in model.requirements],
+    )

@@ -1,0 +1,103 @@
+"""A registered version, fetched: its evidence, and a scorer that has been checked."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from culicast.core.errors import RefusedError
+from culicast.core.files import read_json
+from culicast.lifecycle import catalog
+from culicast.lifecycle.registry.versions import Registry, Version
+from culicast.lifecycle.storage import load_table, load_tables
+
+_TOLERANCE = 1e-5
+
+
+class Stored:
+    def __init__(self, registry: Registry, version: Version, folder: Path) -> None:
+        self.version = version
+        self.model = catalog.model(version.model)
+        self._registry, self._folder = registry, folder
+
+    def _fetch(self, path: str) -> Path:
+        client = self._registry.client
+        return Path(client.download_artifacts(self.version.run_id, path, str(self._folder)))
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        return dict(read_json(self._fetch("evidence/facts.json")))
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        return dict(read_json(self._fetch("metrics.json")))
+
+    @cached_property
+    def training(self) -> pd.DataFrame:
+        return load_table(self._fetch("evidence/training.parquet"))
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        return load_table(self._fetch("evidence/predictions.parquet"))
+
+    @property
+    def params(self) -> Any:
+        return self.model.params.model_validate(self.facts["params"])
+
+    @property
+    def data_through(self) -> date | None:
+        day = self.facts["data_through"]
+        return date.fromisoformat(day) if day else None
+
+    @cached_property
+    def _pyfunc(self) -> Any:
+        import mlflow.artifacts
+        import mlflow.pyfunc
+
+        registry, version = self._registry, self.version
+        source = registry.client.get_model_version_download_uri(version.model, str(version.number))
+        local = mlflow.artifacts.download_artifacts(
+            source, dst_path=str(self._folder / "pyfunc"), tracking_uri=registry.uri
+        )
+        return mlflow.pyfunc.load_model(local)
+
+    @cached_property
+    def fault(self) -> str | None:
+        """Why it must not score: today's code no longer gives its stored sample's predictions."""
+        try:
+            expected = load_table(self._fetch("evidence/replay.parquet"))
+            rows = self.model.replay(load_tables(self._fetch("evidence/sample")), self.params)
+            actual = self._score(rows)[expected.columns].to_numpy(float)
+        except Exception as error:  # whatever keeps it from loading is the answer
+            return f"it does not load from the registry ({type(error).__name__}: {error})"
+        if actual.shape != expected.shape or not np.allclose(
+            actual, expected.to_numpy(float), rtol=0, atol=_TOLERANCE, equal_nan=True
+        ):
+            return "it no longer gives the predictions that it stored for a sample of raw inputs"
+        return None
+
+    def check(self) -> None:
+        if self.fault is not None:
+            raise RefusedError(
+                f"{self.version.model} version {self.version.number} cannot be used: {self.fault}. "
+                "Train a new version with `culicast run`, and promote it"
+            )
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        self.check()
+        return self._score(rows)
+
+    def _score(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return self._pyfunc.predict(rows[rows.columns.intersection(self.facts["features"])])
+
+
+@contextmanager
+def opened(registry: Registry, version: Version) -> Iterator[Stored]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Stored(registry, version, Path(folder))

@@ -1,0 +1,134 @@
+"""Opening the registry, and reading its model versions."""
+
+import json
+import os
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from culicast.core.errors import InputError
+from culicast.lifecycle.registry import embedded
+from culicast.lifecycle.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities.model_registry import RegisteredModel
+
+CHAMPION, CHALLENGER = "champion", "challenger"
+
+
+@dataclass(frozen=True)
+class Version:
+    model: str
+    number: int
+    aliases: list[str]
+    run_id: str
+    created: datetime
+    tags: dict[str, str]
+
+    @property
+    def verdict(self) -> dict[str, Any] | None:
+        """None until the gate has judged it."""
+        return dict(json.loads(self.tags["verdict"])) if "verdict" in self.tags else None
+
+    def summary(self) -> dict[str, Any]:
+        verdict = self.verdict or {"gate": "pending", "reasons": [], "checks": []}
+        metric, metrics = self.tags.get("metric"), json.loads(self.tags.get("metrics", "{}"))
+        return {
+            "version": self.number,
+            "aliases": self.aliases,
+            "gate": verdict["gate"],
+            "reasons": verdict["reasons"],
+            "findings": [check["finding"] for check in verdict["checks"]],
+            "metric": metric,
+            "score": metrics.get(metric),
+            "baseline": metrics.get(f"baseline_{metric}"),
+            "metrics": metrics,
+            "data": self.tags.get("data"),
+            "data_through": self.tags.get("data_through") or None,
+            "code": self.tags.get("code"),
+            "created": self.created.isoformat(timespec="seconds"),
+        }
+
+
+class Registry:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        own = embedded.uri(embedded.database(workspace))
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or own
+        self.is_embedded = self.uri == own
+
+    @property
+    def shown_uri(self) -> str:
+        password = urlsplit(self.uri).password
+        return self.uri.replace(f":{password}@", ":***@") if password else self.uri
+
+    @cached_property
+    def client(self) -> "MlflowClient":
+        from mlflow import MlflowClient
+
+        if self.is_embedded:
+            if not embedded.database(self.workspace).exists():
+                embedded.create(self.workspace)
+            embedded.follow_move(self.workspace)
+        return MlflowClient(self.uri, self.uri)
+
+    def registered(self, model: str) -> "RegisteredModel | None":
+        if self.is_embedded and not embedded.database(self.workspace).exists():
+            return None
+        from mlflow.exceptions import MlflowException
+
+        try:
+            return self.client.get_registered_model(model)
+        except MlflowException as error:
+            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+                return None
+            raise
+
+    def ensure_registered(self, name: str) -> None:
+        from mlflow.exceptions import MlflowException
+
+        try:
+            if self.registered(name) is None:
+                self.client.create_registered_model(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+
+    def aliases(self, model: str) -> dict[str, int]:
+        registered = self.registered(model)
+        return {name: int(n) for name, n in registered.aliases.items()} if registered else {}
+
+    def versions(self, model: str) -> list[Version]:
+        """Oldest first."""
+        if self.registered(model) is None:
+            return []
+        aliases, query = self.aliases(model), f"name = '{model}'"
+        page = self.client.search_model_versions(query)
+        found = list(page)
+        while page.token:
+            page = self.client.search_model_versions(query, page_token=page.token)
+            found += page
+        versions = [
+            Version(
+                model,
+                int(each.version),
+                sorted(name for name, number in aliases.items() if number == int(each.version)),
+                each.run_id or "",
+                datetime.fromtimestamp(each.creation_timestamp / 1000, UTC),
+                each.tags,
+            )
+            for each in found
+        ]
+        return sorted(versions, key=lambda version: version.number)
+
+    def version(self, model: str, number: int) -> Version:
+        for version in self.versions(model):
+            if version.number == number:
+                return version
+        raise InputError(f"{model} has no version {number}; see `culicast models list {model}`")
+
+    def holder(self, model: str, alias: str) -> Version | None:
+        return next((each for each in self.versions(model) if alias in each.aliases), None)

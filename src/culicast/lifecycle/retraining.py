@@ -1,0 +1,68 @@
+"""The steps of the retraining flow, after ingestion. The flow holds `pipeline.exclusive`."""
+
+import logging
+from datetime import date
+from typing import Any
+
+from culicast.core.errors import InputError
+from culicast.lifecycle import catalog, judging, pipeline, promotion, revisions
+from culicast.lifecycle.origins import read_origins
+from culicast.lifecycle.params import read_params
+from culicast.lifecycle.registry import registration
+from culicast.lifecycle.registry.versions import Registry
+from culicast.lifecycle.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def runnable(workspace: Workspace, name: str | None) -> list[str]:
+    """The named model, or every model whose inputs have been added."""
+    read_params(workspace)  # a mistyped key should stop a run before its slow parts
+    added = read_origins(workspace)
+    lacking = {
+        model.name: [schema.name for schema in model.inputs if schema.name not in added]
+        for model in ([catalog.model(name)] if name else catalog.models())
+    }
+    if all(lacking.values()):
+        needs = "; ".join(f"{model} needs {' and '.join(lack)}" for model, lack in lacking.items())
+        raise InputError(f"{needs}. Add each with `culicast add INPUT SOURCE`")
+    return [model for model, lack in lacking.items() if not lack]
+
+
+def run_stages(workspace: Workspace, model: str, through: date | None) -> dict[str, float]:
+    log.info("Preparing, training and evaluating %s, where anything has changed", model)
+    pipeline.write_plan(workspace, {model: through})
+    return pipeline.reproduce(workspace, model)
+
+
+def known_version(workspace: Workspace, model: str) -> int | None:
+    found = registration.find_trained(Registry(workspace), model)
+    return found.number if found else None
+
+
+def push_revision(workspace: Workspace, model: str, revision: str) -> None:
+    pipeline.push(workspace, model)
+    # A clone of somebody's code has a remote too; a DVC remote shows that sharing is meant.
+    if revisions.is_owned(workspace) or pipeline.remotes(workspace):
+        revisions.push_tag(workspace, model, revision)
+
+
+def register(workspace: Workspace, model: str, revision: str) -> int:
+    log.info("Registering %s", model)
+    return registration.register(Registry(workspace), catalog.model(model), revision).number
+
+
+def settle(workspace: Workspace, model: str, number: int) -> dict[str, Any]:
+    """Judge and place this version, after any that a crash left without a verdict."""
+    registry, params = Registry(workspace), read_params(workspace)
+    unjudged = [
+        version.number
+        for version in registry.versions(model)
+        if version.verdict is None and "fingerprint" in version.tags and version.number != number
+    ]
+    for each in (*unjudged, number):
+        # The champion may change while the gate works.
+        while not judging.is_current(registry, registry.version(model, each), params.gate):
+            judging.judge(registry, registry.version(model, each), params.gate)
+        promotion.place(registry, model, each, params.promotion == "auto")
+    return registry.version(model, number).summary()

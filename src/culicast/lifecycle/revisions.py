@@ -1,0 +1,96 @@
+"""Git revisions of a workspace's settings and data versions."""
+
+import tempfile
+from pathlib import Path
+
+from culicast.core.errors import CulicastError, UnreachableError
+from culicast.lifecycle.programs import call
+from culicast.lifecycle.workspace import MARKER, Workspace
+
+_VERSIONED = (
+    MARKER,
+    "params.yaml",
+    "sources.yaml",
+    "plan.yaml",
+    "dvc.yaml",
+    "dvc.lock",
+    "data/*.dvc",
+    ".gitignore",
+    ".dvcignore",
+    ".dvc/config",
+    ".dvc/.gitignore",
+)
+_VARIABLES = {
+    "GIT_TERMINAL_PROMPT": "0",
+    **{f"GIT_{role}_NAME": "Culicast" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": "culicast@localhost" for role in ("AUTHOR", "COMMITTER")},
+}
+
+
+def _git(workspace: Workspace, *arguments: str, **variables: str) -> str:
+    return call(f"git {arguments[0]}", ["git", *arguments], workspace.root, _VARIABLES | variables)
+
+
+def start_repository(workspace: Workspace) -> None:
+    _git(workspace, "init", "--initial-branch=main")
+    _git(workspace, "config", "culicast.owned", "true")
+
+
+def is_owned(workspace: Workspace) -> bool:
+    """Whether `init` made this repository, so that Culicast may commit to its branch."""
+    return _git(workspace, "config", "--local", "--default=false", "culicast.owned") == "true"
+
+
+def commit(workspace: Workspace, message: str) -> str:
+    """Commit the workspace's own files, whatever the user has staged.
+
+    In someone else's repository the commit has no parent and moves no branch, so pushing its tag
+    carries none of their work.
+    """
+    root = workspace.root
+    paths = [path.relative_to(root).as_posix() for name in _VERSIONED for path in root.glob(name)]
+    owned = is_owned(workspace)
+    parent = _git(workspace, "rev-list", "-1", "--ignore-missing", "HEAD") if owned else ""
+    with tempfile.TemporaryDirectory() as folder:
+        index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+        _git(workspace, "read-tree", parent or "--empty", **index)
+        _git(workspace, "add", "--force", "--", *paths, **index)
+        tree = _git(workspace, "write-tree", **index)
+    parents = ["-p", parent] if parent else []
+    revision = _git(workspace, "commit-tree", tree, *parents, "-m", message)
+    if owned:
+        _git(workspace, "update-ref", "HEAD", revision, parent)
+        _git(workspace, "reset", "--quiet", "--", *paths)
+    return revision
+
+
+def _tag(model: str, revision: str) -> str:
+    return f"refs/tags/culicast/{model}/{revision[:12]}"
+
+
+def tag(workspace: Workspace, model: str) -> str:
+    revision = commit(workspace, f"Train {model}")
+    _git(workspace, "update-ref", _tag(model, revision), revision)
+    return revision
+
+
+def push_tag(workspace: Workspace, model: str, revision: str) -> None:
+    for remote in _git(workspace, "remote").split():
+        try:
+            _git(workspace, "push", remote, _tag(model, revision))
+        except CulicastError as error:
+            raise UnreachableError(
+                f"The git remote {remote} did not take the tag: {error}"
+            ) from error
+
+
+def fetch_tag(workspace: Workspace, model: str, revision: str) -> None:
+    """Make sure that this clone has the revision."""
+    name = _tag(model, revision)
+    if _git(workspace, "for-each-ref", name):
+        return
+    for remote in _git(workspace, "remote").split():
+        if _git(workspace, "ls-remote", remote, name):
+            _git(workspace, "fetch", remote, f"{name}:{name}")
+            return
+    raise CulicastError(f"Neither this workspace nor its git remotes have {name}")

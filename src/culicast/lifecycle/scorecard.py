@@ -1,0 +1,37 @@
+"""Published forecasts against what happened."""
+
+from typing import Any
+
+import pandas as pd
+
+from culicast.core.export import write_csv
+from culicast.core.schema import Tables
+from culicast.lifecycle import catalog, ledger
+from culicast.lifecycle.forecasting import ROWS_FILE
+from culicast.lifecycle.params import read_params
+from culicast.lifecycle.storage import load_table
+from culicast.lifecycle.workspace import Workspace
+
+
+def update_scorecard(workspace: Workspace, name: str, inputs: Tables) -> list[dict[str, Any]]:
+    """Score every revision under today's labels. One whose outcome is unknown has no score yet."""
+    model, folders = catalog.model(name), ledger.published(workspace, name)
+    if not folders:
+        return []
+    params = read_params(workspace).of(name)
+    outcomes = model.forecasting().outcomes(model.prepare(inputs, params, None), params)
+    lines = []
+    for folder in folders:
+        record = ledger.read_record(folder)
+        rows = load_table(folder / ROWS_FILE).merge(outcomes, on=list(model.keys))
+        lines.append(
+            {key: record[key] for key in ("start", "end", "revision", "as_of", "version")}
+            | {
+                "rows": len(rows),
+                "metric": model.metric.name,
+                "score": model.metric(rows, model.output),
+                "baseline": model.metric(rows, "baseline"),
+            }
+        )
+    write_csv(workspace.forecasts(name) / "scorecard.csv", pd.DataFrame(lines))
+    return lines

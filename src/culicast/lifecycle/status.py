@@ -1,0 +1,55 @@
+"""A workspace at a glance. It takes no lock, so it answers during a run."""
+
+from datetime import date
+from typing import Any
+
+from culicast.lifecycle import catalog, ledger
+from culicast.lifecycle.ingestion import stored
+from culicast.lifecycle.origins import read_origins
+from culicast.lifecycle.params import read_params
+from culicast.lifecycle.registry import audit
+from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry
+from culicast.lifecycle.runs import last_runs
+from culicast.lifecycle.validation import data_docs
+from culicast.lifecycle.workspace import FORMAT, Workspace
+
+
+def status(workspace: Workspace) -> dict[str, Any]:
+    registry, params, today = Registry(workspace), read_params(workspace), date.today()
+    models, issue_days = [], []
+    for model in catalog.models():
+        aliases, forecasts = registry.aliases(model.name), ledger.published(workspace, model.name)
+        models.append(
+            {
+                "model": model.name,
+                CHAMPION: aliases.get(CHAMPION),
+                CHALLENGER: aliases.get(CHALLENGER),
+                "frozen": audit.is_frozen(audit.history(registry, model.name)),
+                "latest_forecast": str(forecasts[-1]) if forecasts else None,
+            }
+        )
+        if model.forecaster is not None and CHAMPION in aliases:
+            issue_days.append(model.forecaster.next_issue(params.of(model.name), today))
+    origins = read_origins(workspace)
+    return {
+        "workspace": str(workspace.root),
+        "format": FORMAT,
+        "tracking_uri": registry.shown_uri,
+        "data_docs": str(data_docs(workspace)) if data_docs(workspace).exists() else None,
+        "inputs": [_input(workspace, name, o.location, today) for name, o in origins.items()],
+        "models": models,
+        "last_runs": last_runs(workspace),
+        "next_runs": {"forecast": min(issue_days).isoformat()} if issue_days else {},
+    }
+
+
+def _input(workspace: Workspace, name: str, source: str, today: date) -> dict[str, Any]:
+    table = stored(workspace, name)
+    last = table["date"].max().date() if table is not None and "date" in table else None
+    return {
+        "input": name,
+        "source": source,
+        "rows": None if table is None else len(table),
+        "last_date": last and last.isoformat(),
+        "age_days": last and (today - last).days,
+    }

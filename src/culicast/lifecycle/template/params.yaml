@@ -1,0 +1,48 @@
+# Edit this file, or use `culicast set KEY=VALUE`. A key that is not listed here is an error.
+
+# A version that passes the gate while there is a champion waits for an operator (manual), or
+# replaces it (auto).
+promotion: manual
+
+gate:
+  # How much worse than the baseline, or than the champion, a version may score, as a share of
+  # their score.
+  baseline_margin: 0.02
+  champion_margin: 0.02
+  # How far above chance the low end of the skill score's 95% interval must lie.
+  min_skill: 0.02
+  # With fewer out-of-sample rows, groups, or rows outside the commonest class, nothing is judged.
+  min_rows: 100
+  min_groups: 5
+  min_rare_rows: 10
+  # Changed or vanished labels that the champion learned from, as a share of those outside the
+  # commonest class.
+  max_label_change: 0.2
+  # Resamples behind each interval.
+  resamples: 1000
+
+ray:
+  # Set this if the cluster adds nodes on demand, so that a task may ask for more than it has now.
+  autoscaling: false
+
+wnv-area:
+  # The season, in 16-day steps of the year: 10 to 21 is about 25 May to 2 December.
+  first_step: 10
+  last_step: 21
+  # The day of each step (1 to 13) on which forecasts go out. Backtests see what was reported by it.
+  issue_day: 11
+  # Areas with no surveillance. They are shown as unknown, and nothing is learned from them.
+  unsurveilled: []
+  # A season is backtested once it has this many before it.
+  earlier_seasons: 3
+  # Every combination is tried. Where earlier seasons cannot tell them apart, the first wins.
+  depths: [3, 2, 4]
+  rounds: [150, 300]
+  weather_shares: [0.25, 0, 0.5]
+  # The trees' share of the log-odds. A logistic regression has the rest.
+  tree_share: 0.5
+  seed: 0
+  # What each Ray task asks for.
+  resources:
+    cpus: 1
+    gpus: 0

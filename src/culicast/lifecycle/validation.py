@@ -1,0 +1,162 @@
+"""Great Expectations: one suite per input, made from its schema."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from culicast.core.errors import InputError, name_rows, some
+from culicast.core.files import digest, write_json, write_text
+from culicast.core.schema import Column, Schema
+from culicast.lifecycle.storage import content_hash
+from culicast.lifecycle.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Check:
+    expectation: str
+    arguments: dict[str, Any]
+    problem: str  # what a failure means, and the remedy
+
+
+def data_docs(workspace: Workspace) -> Path:
+    return workspace.state / "gx" / "uncommitted" / "data_docs" / "local_site" / "index.html"
+
+
+def validate(
+    workspace: Workspace,
+    schema: Schema,
+    table: pd.DataFrame,
+    label: str,
+    areas: pd.DataFrame | None,
+) -> None:
+    """Raise an error that names the failing rows, by the index of `table`."""
+    checks = list(_checks(schema, table, areas))
+    # Importing the library takes seconds, so a table that has passed is not checked again.
+    passed = workspace.state / "validation" / f"{schema.name}.passed"
+    subject = digest(content_hash(table), [vars(check) for check in checks])
+    if passed.exists() and passed.read_text() == subject:
+        return
+    log.info("Validating %s", schema.name)
+    cells = pd.DataFrame(table).drop(columns="geometry") if schema.polygons else table
+    with workspace.locked("validation", wait_s=-1):
+        results = _run_suite(workspace, schema.name, cells, checks)
+    problems = [
+        _describe(check, result, table)
+        for check, result in zip(checks, results, strict=True)
+        if not result.success
+    ]
+    summary = {"source": label, "rows": len(table), "checks": len(checks), "problems": problems}
+    write_json(passed.with_suffix(".json"), summary)
+    if problems:
+        raise InputError("\n".join(f"{label}{problem}" for problem in problems))
+    write_text(passed, subject)
+
+
+def _checks(schema: Schema, table: pd.DataFrame, areas: pd.DataFrame | None) -> Iterator[_Check]:
+    # Every other expectation passes on an empty table.
+    yield _Check("ExpectTableRowCountToBeBetween", {"min_value": 1}, "has no rows")
+    if table.empty:
+        return
+    if schema.others is not None:
+        listed = {column.name for column in schema.columns}
+        yield _Check(
+            "ExpectTableColumnCountToBeBetween",
+            {"min_value": len(listed.intersection(table.columns)) + 1},
+            f"has no {schema.others.name} column",
+        )
+    for name in table.columns:
+        if (column := schema.column(name)) is not None:
+            yield from _column_checks(name, column, table)
+    repeated = f"the same {' and '.join(schema.unique)} comes more than once; keep one row"
+    if len(schema.unique) == 1:
+        yield _Check("ExpectColumnValuesToBeUnique", {"column": schema.unique[0]}, repeated)
+    elif schema.unique:
+        yield _Check("ExpectCompoundColumnsToBeUnique", {"column_list": schema.unique}, repeated)
+    if schema.locate is not None and areas is not None:
+        ids = sorted(areas["area"])
+        yield _Check(
+            "ExpectColumnValuesToBeInSet",
+            {"column": "area", "value_set": ids},
+            f"area is not among the areas ({some(ids, 3)}); correct it, or add areas that have it",
+        )
+
+
+def _column_checks(name: str, column: Column, table: pd.DataFrame) -> Iterator[_Check]:
+    on = {"column": name}
+    if not column.blanks:
+        yield _Check(
+            "ExpectColumnValuesToNotBeNull", on, f"{name} is empty; fill it in or remove the row"
+        )
+    if column.words:
+        allowed = sorted(set(column.words.values()))
+        problem = f"{name} must be one of {some(allowed, 10)}"
+        yield _Check("ExpectColumnValuesToBeInSet", on | {"value_set": allowed}, problem)
+    low, high = column.low, date.today() if column.past else column.high
+    if low is not None or high is not None:
+        bounds = {
+            key: datetime.combine(bound, time()) if isinstance(bound, date) else bound
+            for key, bound in (("min_value", low), ("max_value", high))
+        }
+        span = " and ".join(
+            f"{side} {bound}"
+            for side, bound in (("at least", low), ("at most", high))
+            if bound is not None
+        )
+        yield _Check("ExpectColumnValuesToBeBetween", on | bounds, f"{name} must be {span}")
+    if column.not_before is not None:
+        yield _Check(
+            "ExpectColumnPairValuesAToBeGreaterThanB",
+            {
+                "column_A": name,
+                "column_B": column.not_before,
+                "or_equal": True,
+                "ignore_row_if": "either_value_is_missing",
+            },
+            f"{name} is before {column.not_before}; correct one of them",
+        )
+
+
+def _run_suite(
+    workspace: Workspace, name: str, table: pd.DataFrame, checks: list[_Check]
+) -> list[Any]:
+    """One result for each check, in order."""
+    import great_expectations as gx
+    from great_expectations.data_context.types.base import ProgressBarsConfig
+
+    context = gx.get_context(mode="file", context_root_dir=workspace.state / "gx")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    source = context.data_sources.add_or_update_pandas(name)
+    batch = source.add_dataframe_asset(name).add_batch_definition_whole_dataframe("all")
+    expectations = [
+        getattr(gx.expectations, check.expectation)(**check.arguments, meta={"check": number})
+        for number, check in enumerate(checks)
+    ]
+    suite = context.suites.add_or_update(gx.ExpectationSuite(name, expectations))
+    definition = context.validation_definitions.add_or_update(
+        gx.ValidationDefinition(name=name, data=batch, suite=suite)
+    )
+    outcome = definition.run(
+        batch_parameters={"dataframe": table},
+        result_format={"result_format": "SUMMARY", "partial_unexpected_count": 5},
+        run_id=gx.RunIdentifier(run_name=name),
+    )
+    context.build_data_docs()
+    return sorted(outcome.results, key=lambda result: result.expectation_config.meta["check"])
+
+
+def _describe(check: _Check, result: Any, table: pd.DataFrame) -> str:
+    rows = result.result.get("partial_unexpected_index_list")
+    if not rows:
+        return f" {check.problem}"
+    column = check.arguments.get("column")
+    values = table.loc[rows, column].astype("str") if column else None
+    named = name_rows(rows, None if values is None or values.isna().all() else values)
+    more = result.result["unexpected_count"] - len(rows)
+    return f", {named}{f' and {more:,} more' if more else ''}: {check.problem}"
