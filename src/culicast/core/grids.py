@@ -87,7 +87,7 @@ def _workbook(path: Path, recognise: Recognise, sheet: str | None) -> pd.DataFra
     if sheet is not None and sheet not in book.sheet_names:
         raise InputError(f"has no sheet {sheet!r}; it has {some(book.sheet_names)}")
     sheets = {
-        name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
         for name in ([sheet] if sheet else book.sheet_names)
     }
     headers = {name: _find_header(rows, recognise) for name, rows in sheets.items()}

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError, create_model
+from ruamel.yaml.comments import CommentedSeq
 
 from culicast.core.errors import InputError
 from culicast.core.settings import ModelParams, Settings
@@ -89,12 +90,10 @@ def _put(document: dict[str, Any], key: str, value: object) -> None:
         if not isinstance(document.get(section), dict):
             document[section] = {}
         document = document[section]
-    if isinstance(value, list) and isinstance(document.get(last), list):
-        # In place, since the comment that follows a list hangs on it.
-        document[last].clear()
-        document[last].extend(value)
-    else:
-        document[last] = value
+    if isinstance(value, list):
+        value = CommentedSeq(value)
+        value.fa.set_flow_style()
+    document[last] = value
 
 
 def _leaves(settings: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any]]:

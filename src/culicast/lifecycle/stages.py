@@ -48,7 +48,8 @@ def save_trained(
     workspace: Workspace, model: Model[Any], tables: Tables, params: ModelParams, trained: Trained
 ) -> None:
     folder = workspace.trained(model.name)
-    (folder / "weights").mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    (folder / "weights").mkdir(parents=True)
     for name, content in trained.weights.items():
         (folder / "weights" / name).write_bytes(content)
     shutil.copyfile(model.scorer, folder / "weights" / "scorer.py")

@@ -10,6 +10,7 @@ from culicast.lifecycle.registry.versions import Registry
 _WAIT_S = 60
 _LEASE_S = 120  # a ticket this old was left by a process that died
 _POLL_S = 0.1
+_NO_MODEL = "https://ticket.invalid"  # a version must name a source; nothing ever reads this one
 
 
 def alias_lock(registry: Registry, model: str) -> AbstractContextManager[None]:
@@ -38,7 +39,7 @@ def _ticket_lock(registry: Registry, queue: str) -> Iterator[None]:
 
     while True:
         try:
-            ticket = client.create_model_version(queue, source="mlflow-artifacts:/none")
+            ticket = client.create_model_version(queue, source=_NO_MODEL)
             break
         except MlflowException as error:
             if "creation error" not in str(error):  # MLflow's words for losing the race to a number

@@ -31,7 +31,8 @@ def prepare(inputs: Tables, params: AreaParams, through: date | None = None) -> 
     )
     if "weather" in inputs:
         weather = _until(locate(inputs["weather"], areas), through)
-        weather = weather[[*WEATHER_KEYS, *sorted(weather.columns.difference(WEATHER_KEYS))]]
+        variables = weather.dropna(axis=1, how="all").columns.difference(WEATHER_KEYS)
+        weather = weather[[*WEATHER_KEYS, *sorted(variables)]]
         weather = weather.sort_values(WEATHER_KEYS, ignore_index=True)
     else:
         weather = detections[WEATHER_KEYS].iloc[:0]

@@ -10,35 +10,50 @@ from culicast.core.steps import STEP_DAYS, days_into_year, years
 Days = NDArray[np.datetime64]
 _SHORTEST_SILENCE_DAYS = 21
 _TIMES_A_LONG_GAP = 1.5
+_STEADY_REPORTS = 3  # so many days with reports, within one pause, show that a season has begun
 
 
 @dataclass(frozen=True)
 class Rhythm:
     """When in the year reports usually flow, and how long they may pause then."""
 
-    first: int  # days into the year
-    last: int
-    longest_pause: float
+    days: Days  # distinct and sorted
+    season: slice
+    first: int  # days into the year; three in four earlier seasons had begun by then
+    last: int  # and three in four were still going
+    longest_pause: int
 
     @classmethod
     def of(cls, days: Days, season: slice, before: int) -> "Rhythm":
-        """Learn it from the distinct, sorted days with reports in years before `before`."""
-        into = days_into_year(days)
-        kept = (years(days) < before) & (season.start <= into // STEP_DAYS)
-        kept &= into // STEP_DAYS < season.stop
-        if not kept.any():
-            return cls(first=0, last=-1, longest_pause=np.inf)
-        seasons = np.split(into[kept], np.flatnonzero(np.diff(years(days[kept]))) + 1)
-        first = int(np.median([reports[0] for reports in seasons]))
-        last = int(np.median([reports[-1] for reports in seasons]))
+        """Learn it from the days with reports in years before `before`."""
+        past = days[(years(days) < before) & _within(days, season)]
+        seasons = np.split(days_into_year(past), np.flatnonzero(np.diff(years(past))) + 1)
         gaps = np.concatenate([np.diff(reports) for reports in seasons])
-        long_gap = np.quantile(gaps, 0.95, method="lower") if len(gaps) else np.inf
-        return cls(first, last, max(_SHORTEST_SILENCE_DAYS, _TIMES_A_LONG_GAP * float(long_gap)))
+        if not len(gaps):  # nothing is usual yet
+            return cls(days, season, first=0, last=0, longest_pause=366)
+        long_gap = np.quantile(gaps, 0.95, method="lower")
+        return cls(
+            days,
+            season,
+            first=int(np.quantile([reports[0] for reports in seasons], 0.75)),
+            last=int(np.quantile([reports[-1] for reports in seasons], 0.25)),
+            longest_pause=max(_SHORTEST_SILENCE_DAYS, int(_TIMES_A_LONG_GAP * long_gap)),
+        )
 
     def too_quiet(self, since: Days, until: Days) -> NDArray[np.bool_]:
-        """Whether each span holds far more of the usual reporting days than a pause would."""
-        return self._reporting_days(until) - self._reporting_days(since) > self.longest_pause
+        """Whether each span misses far more of one season's reporting days than a pause would."""
+        start, end = days_into_year(since), days_into_year(until)
+        new_years = years(until) - years(since)
+        recent = np.searchsorted(self.days, since, "right")
+        recent -= np.searchsorted(self.days, since - self.longest_pause)
+        begun = (recent >= _STEADY_REPORTS) & _within(since, self.season)
 
-    def _reporting_days(self, days: Days) -> NDArray[np.int64]:
-        length = self.last - self.first + 1
-        return years(days) * length + np.clip(days_into_year(days) - self.first + 1, 0, length)
+        missed_from = np.where(begun, start, np.maximum(start, self.first))
+        that_year = np.where(new_years, self.last, np.minimum(end, self.last)) - missed_from
+        next_year = np.where(new_years > 1, self.last, np.minimum(end, self.last)) - self.first
+        return np.maximum(that_year, next_year * (new_years > 0)) > self.longest_pause
+
+
+def _within(days: Days, season: slice) -> NDArray[np.bool_]:
+    step = days_into_year(days) // STEP_DAYS
+    return (season.start <= step) & (step < season.stop)

@@ -1,0 +1,46 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import culicast.lifecycle  # noqa: F401  (turns the tools' telemetry off)
+
+# As in the command line: without cached bytecode, each import of a tool is several times slower.
+sys.dont_write_bytecode = False
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+# Tests must never reach a developer's own servers or accounts.
+for name in list(os.environ):
+    if name.startswith(("AWS_", "OPEN_METEO_")) or name.endswith(
+        ("TRACKING_URI", "REGISTRY_URI", "PREFECT_API_URL", "PREFECT_HOME", "RAY_ADDRESS")
+    ):
+        del os.environ[name]
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def italy():
+    folder = os.environ.get("CULICAST_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("CULICAST_REFERENCE_DATA is not set")
+    return Path(folder, "italy")
+
+
+@pytest.fixture(scope="session")
+def generated(tmp_path_factory):
+    """A small region's files: seasons 2019 to 2023, and 2024 to the end of July."""
+    from culicast.wnv.area.generate import generate
+
+    return generate(tmp_path_factory.mktemp("generated"), areas=30, seasons=range(2019, 2025))
+
+
+@pytest.fixture
+def inputs(generated):
+    from helpers import read_inputs
+
+    return read_inputs(generated)

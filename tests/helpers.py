@@ -1,0 +1,95 @@
+import json
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from culicast.core.areas import read_areas
+from culicast.core.model import in_turn
+from culicast.core.tables import read_table
+from culicast.lifecycle import catalog, retraining, revisions, stages
+from culicast.lifecycle.params import read_params
+from culicast.lifecycle.storage import save_table
+from culicast.wnv.area.params import AreaParams
+from culicast.wnv.inputs import DETECTIONS, WEATHER
+
+MODEL = "wnv-area"
+PROGRAMS = Path(sys.executable).parent
+QUICK = AreaParams(depths=(2,), rounds=(30, 60))
+QUICK_SETTINGS = ["wnv-area.depths=2", "wnv-area.rounds=40"]
+
+
+def read_inputs(files):
+    return {
+        "areas": read_areas(files["areas"]),
+        "detections": read_table(files["detections"], DETECTIONS),
+        "weather": read_table(files["weather"], WEATHER),
+    }
+
+
+def with_noise_labels(detections, areas, seed=0):
+    """The same dates, in areas drawn at random: the season's shape is there, but no map."""
+    drawn = np.random.default_rng(seed).choice(areas["area"], len(detections))
+    return detections.assign(area=pd.array(drawn, dtype="str"))
+
+
+def culicast(*arguments, status=0, prefix=(), **options):
+    done = subprocess.run(
+        [*prefix, PROGRAMS / "culicast", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        check=False,
+        timeout=400,
+        **options,
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def answer(root, *arguments, **options):
+    return json.loads(culicast("-C", root, *arguments, "--json", **options).stdout)
+
+
+def register_version(workspace, inputs, through=None):
+    """A version from the real stage code and registry, without the start-up of DVC and Ray."""
+    model = catalog.model(MODEL)
+    for name, table in inputs.items():
+        save_table(workspace.input_file(name), table)
+    params = read_params(workspace).of(MODEL)
+    tables = model.prepare(inputs, params, through)
+    stages.save_trained(workspace, model, tables, params, model.train(tables, params, in_turn))
+    stages.evaluate(workspace, model)
+    return retraining.register(workspace, MODEL, revisions.tag(workspace, MODEL))
+
+
+def train_version(workspace, inputs, through=None):
+    return retraining.settle(workspace, MODEL, register_version(workspace, inputs, through))
+
+
+@contextmanager
+def web_server(respond):
+    """Serve `respond(path, headers) -> (status, body)` on loopback, and yield its address."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, body = respond(self.path, self.headers)
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

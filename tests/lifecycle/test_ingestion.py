@@ -1,0 +1,88 @@
+import json
+from base64 import b64encode
+from datetime import date
+
+import pytest
+
+from culicast.core.errors import InputError, UnreachableError
+from culicast.lifecycle.creation import create
+from culicast.lifecycle.ingestion import add_input, read_input, stored
+from culicast.lifecycle.origins import Origin, read_origins
+from culicast.lifecycle.validation import data_docs
+from helpers import web_server
+
+HEAD = "date,area,host,count,reported\n2023-08-01,G01,bird,1,\n"
+
+
+@pytest.fixture(scope="module")
+def workspace(generated, tmp_path_factory):
+    workspace = create(tmp_path_factory.mktemp("ingestion"))
+    for name, path in generated.items():
+        add_input(workspace, name, Origin(location=str(path)))
+    return workspace
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("detections", "date,area,host\n", "bad.csv has no rows"),
+        ("detections", HEAD + "2023-08-02,XX,bird,1,", r"row 3 \('XX'\): area is not among"),
+        ("detections", HEAD + "\n2023-08-02,G01,cat,1,", r"row 4 \('cat'\): host must be one of"),
+        ("detections", HEAD + "2023-08-02,G01,bird,-3,", "row 3 .* count must be at least 0"),
+        ("detections", HEAD + "2203-08-02,G01,bird,1,", "row 3 .* date must be at least"),
+        ("detections", HEAD + "2023-08-02,G01,bird,1,2023-08-01", "row 3: reported is before"),
+        ("detections", HEAD + "2023-08-02,G0", "row 3: host is empty"),
+        ("detections", HEAD + ",G01,bird,1,\n" * 8, "rows 3, 4, 5, 6, 7 and 3 more: date is empty"),
+        ("weather", "area,date\nG01,2023-08-01", "has no variable column"),
+        ("weather", "area,date,t\nG01,2023-08-01,1\ng01,2023-08-01,2", "rows 2, 3: the same area"),
+        ("weather", "area,date,t\nG01,2023-08-01,-9999", "row 2 .* t must be at least"),
+    ],
+)
+def test_a_failure_names_its_rows_and_keeps_the_last_good_data(
+    workspace, tmp_path, name, text, message
+):
+    (tmp_path / "bad.csv").write_text(text)
+    before = workspace.input_file(name).read_bytes(), read_origins(workspace)
+    with pytest.raises(InputError, match=message):
+        add_input(workspace, name, Origin(location=str(tmp_path / "bad.csv")))
+    assert (workspace.input_file(name).read_bytes(), read_origins(workspace)) == before
+    assert json.loads((workspace.state / "validation" / f"{name}.json").read_text())["problems"]
+
+
+def test_inputs_are_versioned_and_have_data_docs(workspace):
+    assert "md5" in (workspace.root / "data" / "weather.parquet.dvc").read_text()
+    assert "weather" in data_docs(workspace).read_text()
+
+
+def test_points_get_areas_and_other_columns_are_not_kept(workspace, tmp_path):
+    point = stored(workspace, "areas").geometry[4].representative_point()
+    path = tmp_path / "points.csv"
+    path.write_text(f"date,host,lon,lat,patient\n2023-08-01,Humans,{point.x},{point.y},Someone\n")
+    origin = Origin(location=str(path), complete_through=date(2023, 9, 1))
+    add_input(workspace, "detections", origin)
+    table = stored(workspace, "detections")
+    assert table[["area", "host"]].to_numpy().tolist() == [["G05", "human"]]
+    assert "patient" not in table
+    assert table.attrs == {"complete_through": "2023-09-01"}
+
+
+def test_a_url_is_read_anew_and_its_secrets_stay_out_of_git(workspace):
+    replies = [(200, HEAD), (200, HEAD + "2023-08-02,G02,bird,1,\n"), (404, ""), (503, "")]
+    requests = []
+
+    def respond(path, headers):
+        requests.append((path, headers["Authorization"]))
+        status, text = replies[len(requests) - 1]
+        return status, text.encode()
+
+    with web_server(respond) as address:
+        url = address.replace("//", "//me:hunter2@") + "/feed?token=hunter2"
+        add_input(workspace, "detections", Origin(location=url))
+        assert len(read_input(workspace, "detections", None).table) == 2
+        with pytest.raises(InputError, match="/feed answered 404"):
+            read_input(workspace, "detections", None)
+        with pytest.raises(UnreachableError, match="/feed answered 503"):
+            read_input(workspace, "detections", None)
+    assert set(requests) == {("/feed?token=hunter2", f"Basic {b64encode(b'me:hunter2').decode()}")}
+    holders = [p for p in workspace.root.rglob("*") if p.is_file() and b"hunter2" in p.read_bytes()]
+    assert [(p.parent.name, p.stat().st_mode & 0o777) for p in holders] == [("secrets", 0o600)]

@@ -1,0 +1,112 @@
+import json
+import re
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logit
+
+from culicast.core.drift import measure_drift
+from culicast.core.model import Outlook, in_turn
+from culicast.wnv.area import bulletin, report
+from culicast.wnv.area.backtest import train
+from culicast.wnv.area.forecast import forecast_rows
+from culicast.wnv.area.prepare import prepare
+from culicast.wnv.area.scorer import Scorer
+from helpers import QUICK, read_inputs
+
+AS_OF = date(2023, 8, 7)
+PARAMS = QUICK.model_copy(update={"weather_shares": (0.5,)})
+
+
+@pytest.fixture(scope="module")
+def trained(generated):
+    return train(prepare(read_inputs(generated), PARAMS, date(2022, 12, 31)), PARAMS, in_turn)
+
+
+@pytest.fixture
+def publish(trained, tmp_path):
+    def publish(inputs, params=PARAMS):
+        tables = prepare(inputs, params, AS_OF)
+        rows = forecast_rows(tables, params, AS_OF)
+        rows = rows.join(Scorer(trained.weights)(rows))
+        drift = measure_drift(trained.training, rows, trained.features)
+        metrics = report.evaluate(trained.predictions, trained.details).metrics
+        outlook = Outlook(AS_OF, rows, drift, 7, trained.data_through, metrics, [])
+        products = bulletin.publish(tables, params, outlook, tmp_path)
+        table = pd.read_csv(products.files["bulletin"], index_col="area")
+        return table, products.files["report"].read_text(), " ".join(products.notes)
+
+    return publish
+
+
+def test_the_page_says_what_a_reader_needs_and_fetches_nothing(publish, inputs):
+    table, page, notes = publish(inputs)
+    assert table["probability"].is_monotonic_decreasing
+    assert table["weather_used"].all()
+    assert "detections alone" not in notes
+    for fact in ("13 August 2023 to 28 August 2023", "version 7", "(5 days old)", "Brier score"):
+        assert fact in page
+    assert page.count("<path ") == 30
+    assert not re.search(r"https?://|<script|<link", page)
+
+
+def test_an_area_that_has_just_turned_is_shown_and_leaves_the_watch_list(publish, inputs):
+    before, *_ = publish(inputs)
+    first = before.query("status == 'not yet positive'").index[0]
+    news = pd.DataFrame({"date": [pd.Timestamp("2023-08-05")], "host": "equid", "count": 2})
+    inputs["detections"] = pd.concat([inputs["detections"], news.assign(area=first)])
+    after, page, _ = publish(inputs)
+    assert after.loc[first, ["status", "reported_since"]].tolist() == ["newly positive", 2]
+    assert after["probability"].equals(before["probability"])
+    watch_list, since = page.split("Past skill")[0].split("Reported since")
+    assert f"<td>{after['name'][first]}</td>" not in watch_list
+    assert f"<b>{after['name'][first]}</b>: equid 2" in since
+
+
+def test_an_unsurveilled_area_is_unknown_never_low(publish, inputs, tmp_path):
+    table, page, _ = publish(inputs, PARAMS.model_copy(update={"unsurveilled": ("G03",)}))
+    assert table.loc["G03", ["probability", "baseline"]].isna().all()
+    assert 'fill="url(#unknown)"><title>Generated 3: unknown' in page
+    last = json.loads((tmp_path / "bulletin.geojson").read_text())["features"][-1]["properties"]
+    assert (last["area"], last["probability"], last["status"]) == ("G03", None, "unsurveilled")
+
+
+def test_stale_weather_is_as_good_as_none(publish, inputs):
+    weather = inputs.pop("weather")
+    none, _, notes = publish(inputs)
+    assert "no weather data, so this forecast comes from detections alone" in notes
+    stale, _, notes = publish(inputs | {"weather": weather[weather["date"] < "2023-07-01"]})
+    assert "stale (its last day is 28 June 2023)" in notes
+    assert stale["probability"].equals(none["probability"])
+    partly, _, notes = publish(inputs | {"weather": weather[weather["area"] != "G05"]})
+    assert "stale for Generated 5, so" in notes
+    assert (partly["probability"] == none["probability"][partly.index]).sum() == 1
+
+
+def test_silence_and_drift_are_announced(publish, inputs):
+    detections, weather = inputs["detections"], inputs["weather"].copy()
+    dead = inputs | {"detections": detections[detections["date"] < "2023"]}
+    assert "Reports have stopped" in publish(dead)[2]
+    weather.loc[weather["date"] > "2023", "temperature"] *= 1.8  # as if in other units
+    assert re.search("unlike.*weather_temperature", publish(inputs | {"weather": weather})[2])
+
+
+def test_names_stay_text(publish, inputs):
+    inputs["areas"].loc[[1, 2], "name"] = ["<script>alert(1)</script>", "=1+1"]
+    table, page, _ = publish(inputs)
+    assert "<script>" not in page
+    assert "&lt;script&gt;alert(1)" in page
+    assert table["name"]["G02"] == "'=1+1"
+
+
+def test_drivers_add_up_to_the_chance(trained):
+    scored = Scorer(trained.weights)(trained.training)
+    rest = logit(scored["probability"]) - scored.filter(like="driver_").sum(axis=1)
+    assert np.ptp(rest) < 1e-4
+
+
+def test_the_report_says_when_a_model_only_ties(trained):
+    tied = trained.predictions.assign(prediction=trained.predictions["baseline"])
+    assert "The model only ties its baseline" in report.evaluate(tied, trained.details).page
