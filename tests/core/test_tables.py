@@ -130,6 +130,20 @@ def test_settings_settle_what_is_ambiguous(read):
     ]
 
 
+def test_signs_beyond_ascii_and_grouped_counts(read):
+    assert read("area,date,size\nNA,2023-07-28,\u22128.42\n")["size"].tolist() == [-8.42]
+    counts = pd.Series(["3", "1.200", "2.000"])
+    assert parse_column(counts, Column("n", "integer"), Spelling()).tolist() == [3, 1200, 2000]
+    with pytest.raises(InputError, match="decimals or thousands"):
+        parse_column(counts.drop(1), Column("n", "integer"), Spelling())
+
+
+def test_remarks_are_no_variable(tmp_path):
+    (tmp_path / "t.csv").write_text("area,name,Rain mm\nNA,Napoli,2\nBO,Bologna,\n")
+    schema = Schema("sample", (required("area"),), others=Column("variable", "number"))
+    assert list(read_table(tmp_path / "t.csv", schema)) == ["area", "rain_mm"]
+
+
 def test_a_file_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(grids, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="past the limit"):

@@ -38,7 +38,7 @@ def test_unequal_pools_give_little_bias_and_honest_intervals():
 
 def test_the_command_gives_rates_per_thousand_by_group(tmp_path):
     pools = tmp_path / "pools.csv"
-    pools.write_text("Area;week;n;result\nNA;1;1;Sì\nNA;1;1;no\nNA;2;50;negative\nBO;1;10;0\n")
+    pools.write_text("Area;week;n;result\nNA;1;1;Sì\nna;1;1;no\nNA;2;50;negative\nBO;1;10;0\n")
     options = ["--column", "pool_size=n", "--json"]
     rates = json.loads(culicast("wnv", "rates", pools, "--by", "area", "week", *options).stdout)
     assert [(r["area"], r["week"], round(r["rate"])) for r in rates] == [

@@ -43,7 +43,7 @@ def plain(text: object) -> str:
 def as_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)  # spreadsheets hold the id 7 as 7.0
-    return str(cell).strip()
+    return unicodedata.normalize("NFC", str(cell).strip())
 
 
 def parse_column(cells: pd.Series, column: Column, spelling: Spelling) -> pd.Series:
@@ -113,6 +113,10 @@ def _decimal_mark(text: pd.Series, column: Column, refuse: _Refuse) -> str:
     points = clear.str.fullmatch(r"[^.]*\.[^,.]*|[^.]*,[^.]*,[^.]*").sum()
     if commas or points:
         return "," if commas > points else "."
+    # A whole number has no other decimals than zeros.
+    grouped = text[doubtful & ~text.str.endswith("000")]
+    if column.kind == "integer" and len(grouped):
+        return "." if "," in grouped.iloc[0] else ","
     # Measurements with three decimals after a point are ordinary; counts like 1.000 are not.
     if column.kind == "number":
         doubtful &= text.str.contains(",", regex=False)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
+from bs4 import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook
 
 from culicast.core.cells import as_text
@@ -104,11 +104,8 @@ def _workbook(path: Path, recognise: Recognise, sheet: str | None) -> pd.DataFra
 
 
 def _delimited(path: Path, recognise: Recognise) -> pd.DataFrame:
-    decoded = charset_normalizer.from_path(
-        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    text = str(decoded or "")
-    if decoded is None or "\0" in text:
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError("is not a CSV, TSV, Excel or Parquet file")
     top = text[: 1 << 20]
 

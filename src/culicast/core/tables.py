@@ -10,7 +10,7 @@ import pandas as pd
 from culicast.core.cells import parse_column, plain
 from culicast.core.errors import InputError, some
 from culicast.core.grids import read_grid
-from culicast.core.schema import Schema, Spelling
+from culicast.core.schema import Column, Schema, Spelling
 
 
 def read_table(
@@ -44,10 +44,15 @@ def parse_grid(grid: pd.DataFrame, schema: Schema, spelling: Spelling) -> pd.Dat
     table = {}
     for name, position in _match_columns(list(grid.columns), schema, spelling).items():
         column = schema.column(name)
-        if column is not None:
-            cells = grid.iloc[:, position]
+        cells = grid.iloc[:, position]
+        if column is not None and not (column is schema.others and _is_prose(cells, column)):
             table[name] = parse_column(cells, replace(column, name=str(cells.name)), spelling)
     return pd.DataFrame(table, index=grid.index)
+
+
+def _is_prose(cells: pd.Series, column: Column) -> bool:
+    """Whether an unlisted column holds names or remarks, where only numbers are wanted."""
+    return column.kind == "number" and not cells.astype("str").str.match(r"\W*\d").any()
 
 
 def _without_filler(grid: pd.DataFrame) -> pd.DataFrame:

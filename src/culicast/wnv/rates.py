@@ -88,7 +88,9 @@ def infection_rates(pools: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame
     """`rate`, `low` and `high` per 1,000 for each combination of the `by` columns."""
     sizes, results = pools["pool_size"].to_numpy(float), pools["result"].to_numpy(bool)
     keys = pools[list(by)].fillna("")
-    members = keys.groupby(list(by)).indices.values() if by else [np.arange(len(pools))]
+    members = (
+        keys.map(str.casefold).groupby(list(by)).indices.values() if by else [np.arange(len(pools))]
+    )
     rates = [
         (
             *keys.iloc[rows[0]],

@@ -10,7 +10,6 @@ from culicast.lifecycle.registry.versions import Registry
 _WAIT_S = 60
 _LEASE_S = 120  # a ticket this old was left by a process that died
 _POLL_S = 0.1
-_NO_MODEL = "https://ticket.invalid"  # a version must name a source; nothing ever reads this one
 
 
 def alias_lock(registry: Registry, model: str) -> AbstractContextManager[None]:
@@ -29,6 +28,11 @@ def _ticket_lock(registry: Registry, queue: str) -> Iterator[None]:
 
     client = registry.client
     registry.ensure_registered(queue)
+    # A version must come from a run, so all tickets cite one empty run.
+    experiment = registry.experiment(queue)
+    run = (client.search_runs([experiment], max_results=1) or [client.create_run(experiment)])[
+        0
+    ].info
     refusal = RefusedError("Another alias change holds the registry's lock; try again shortly")
     deadline = time.monotonic() + _WAIT_S
 
@@ -39,7 +43,7 @@ def _ticket_lock(registry: Registry, queue: str) -> Iterator[None]:
 
     while True:
         try:
-            ticket = client.create_model_version(queue, source=_NO_MODEL)
+            ticket = client.create_model_version(queue, run.artifact_uri, run.run_id)
             break
         except MlflowException as error:
             if "creation error" not in str(error):  # MLflow's words for losing the race to a number

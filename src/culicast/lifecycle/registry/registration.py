@@ -11,7 +11,6 @@ import pandas as pd
 
 from culicast.core.files import read_json
 from culicast.core.model import Model
-from culicast.lifecycle.registry import embedded
 from culicast.lifecycle.registry.versions import Registry, Version
 from culicast.lifecycle.storage import load_table
 
@@ -43,7 +42,7 @@ def register(registry: Registry, model: Model[Any], revision: str) -> Version:
         "code": facts["code"],
         "fingerprint": facts["fingerprint"],
     }
-    run = client.create_run(_experiment(registry, model.name), tags=lineage).info
+    run = client.create_run(registry.experiment(model.name), tags=lineage).info
     client.log_batch(
         run.run_id,
         metrics=[Metric(name, value, run.start_time, 0) for name, value in metrics.items()],
@@ -67,13 +66,6 @@ def register(registry: Registry, model: Model[Any], revision: str) -> Version:
         tags=lineage | {"metric": model.metric.name, "metrics": json.dumps(metrics)},
     )
     return registry.version(model.name, int(made.version))
-
-
-def _experiment(registry: Registry, name: str) -> str:
-    if (found := registry.client.get_experiment_by_name(name)) is not None:
-        return str(found.experiment_id)
-    location = embedded.artifact_root(registry.workspace) + name if registry.is_embedded else None
-    return str(registry.client.create_experiment(name, location))
 
 
 def _flat(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -53,6 +55,17 @@ class Version:
         }
 
 
+@contextmanager
+def _unless(error_code: str) -> Iterator[None]:
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != error_code:
+            raise
+
+
 class Registry:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -78,24 +91,22 @@ class Registry:
     def registered(self, model: str) -> "RegisteredModel | None":
         if self.is_embedded and not embedded.database(self.workspace).exists():
             return None
-        from mlflow.exceptions import MlflowException
-
-        try:
+        with _unless("RESOURCE_DOES_NOT_EXIST"):
             return self.client.get_registered_model(model)
-        except MlflowException as error:
-            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
-                return None
-            raise
+        return None
 
     def ensure_registered(self, name: str) -> None:
-        from mlflow.exceptions import MlflowException
-
-        try:
-            if self.registered(name) is None:
+        if self.registered(name) is None:
+            with _unless("RESOURCE_ALREADY_EXISTS"):
                 self.client.create_registered_model(name)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
+
+    def experiment(self, name: str) -> str:
+        """The experiment's id. It is made if need be."""
+        while (found := self.client.get_experiment_by_name(name)) is None:
+            location = embedded.artifact_root(self.workspace) + name if self.is_embedded else None
+            with _unless("RESOURCE_ALREADY_EXISTS"):
+                self.client.create_experiment(name, location)
+        return str(found.experiment_id)
 
     def aliases(self, model: str) -> dict[str, int]:
         registered = self.registered(model)

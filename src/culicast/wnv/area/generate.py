@@ -68,11 +68,11 @@ def generate(
 def _region(areas: int, random: np.random.Generator) -> gpd.GeoDataFrame:
     """An island in mid-ocean, so that nobody takes it for a real place."""
     turn = np.linspace(0, 2 * np.pi, 90, endpoint=False)
-    radius = 1.7 + 0.25 * np.sin(3 * turn) + 0.12 * np.cos(7 * turn)
+    radius = 1.65 + 0.2 * np.sin(3 * turn) + 0.1 * np.cos(7 * turn)
     island = shapely.Polygon(np.c_[1.3 * radius * np.cos(turn) - 30, radius * np.sin(turn) + 40])
     # A sunflower spiral spreads the seeds evenly.
     count = np.arange(areas)
-    reach, angle = 1.45 * np.sqrt((count + 0.5) / areas), count * 2.39996
+    reach, angle = 1.3 * np.sqrt((count + 0.5) / areas), count * 2.39996
     seeds = np.c_[1.3 * reach * np.cos(angle) - 30, reach * np.sin(angle) + 40]
     seeds += random.normal(0, 0.25 / np.sqrt(areas), seeds.shape)
     cells = shapely.voronoi_polygons(shapely.MultiPoint(seeds), extend_to=island, ordered=True)
