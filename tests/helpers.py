@@ -12,9 +12,9 @@ import pandas as pd
 from culicast.core.areas import read_areas
 from culicast.core.model import in_turn
 from culicast.core.tables import read_table
-from culicast.lifecycle import catalog, retraining, revisions, stages
+from culicast.lifecycle import catalog, pipeline, retraining, revisions, stages
 from culicast.lifecycle.params import read_params
-from culicast.lifecycle.storage import save_table
+from culicast.lifecycle.storage import save_input
 from culicast.wnv.area.params import AreaParams
 from culicast.wnv.inputs import DETECTIONS, WEATHER
 
@@ -60,7 +60,8 @@ def register_version(workspace, inputs, through=None):
     """A version from the real stage code and registry, without the start-up of DVC and Ray."""
     model = catalog.model(MODEL)
     for name, table in inputs.items():
-        save_table(workspace.input_file(name), table)
+        save_input(workspace, name, table)
+    pipeline.write_plan(workspace, {MODEL: through})
     params = read_params(workspace).of(MODEL)
     tables = model.prepare(inputs, params, through)
     stages.save_trained(workspace, model, tables, params, model.train(tables, params, in_turn))

@@ -28,8 +28,7 @@ def forecast(root: str, as_of: date | None = None) -> dict[str, Any]:
         # A forecast never waits for a training; the next run stores what this one cannot.
         with suppress(RefusedError), pipeline.exclusive(workspace, wait_s=0):
             store(workspace, tables)
-        if demo.is_demo(workspace):
-            notes.append(demo.NOTICE)
+        notes += demo.notices(workspace)
         issued = []
         for name, number in champions.items():
             publish = step(forecasting.issue, f"publish {name}")

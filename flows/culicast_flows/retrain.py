@@ -45,5 +45,6 @@ def _retrain_one(
         "new": known is None,
         "trained": "train" in seconds,
         "stage_seconds": seconds,
+        "notes": retraining.training_notes(workspace, model),
         "report": str(workspace.results(model) / "report.html"),
     }

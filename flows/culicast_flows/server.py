@@ -1,6 +1,7 @@
 """The Prefect server of a single command. It serves on the socket that it is handed."""
 
 import gc
+import os
 import socket
 import sys
 import threading
@@ -15,7 +16,7 @@ def main(descriptor: int) -> None:
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=3))
 
     def end_with_command() -> None:
-        sys.stdin.read()  # returns when the command ends, even if it is killed
+        os.read(0, 1)  # returns when the command ends, even if it is killed
         server.should_exit = True
 
     threading.Thread(target=end_with_command, daemon=True).start()

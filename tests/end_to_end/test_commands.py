@@ -5,10 +5,13 @@ import os
 import re
 import shutil
 import subprocess
+import time
+from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 from culicast.lifecycle import pipeline
@@ -43,6 +46,16 @@ def demo(tmp_path_factory):
 @pytest.fixture
 def root(demo, tmp_path):
     return shutil.copytree(demo[1]["workspace"], tmp_path / "città con spazi")
+
+
+def names(processes):
+    """Of those that still run."""
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process.name())
+    return found
 
 
 def aliases(root):
@@ -146,6 +159,26 @@ def test_a_request_that_ray_can_never_meet_fails(root):
     culicast("-C", root, "set", "wnv-area.resources.gpus=64")
     assert "asks for 1 CPUs and 64 GPUs" in culicast("-C", root, "run", status=2).stderr
     assert aliases(root) == {"champion": 1}
+
+
+def test_a_killed_run_leaves_no_process_behind(root):
+    culicast("-C", root, "set", "wnv-area.rounds=5000")
+    with subprocess.Popen([PROGRAMS / "culicast", "-C", root, "run"]) as run:
+        started = []
+        while not any("raylet" in name for name in names(started)):
+            assert run.poll() is None
+            time.sleep(0.2)
+            started = psutil.Process(run.pid).children(recursive=True)
+        run.kill()
+    for _ in range(150):
+        if not (left := names(started)):
+            break
+        time.sleep(0.2)
+    assert left == []
+    assert aliases(root) == {"champion": 1}
+    culicast("-C", root, "set", "wnv-area.rounds=150,300")
+    (run,) = answer(root, "run")
+    assert (run["version"], run["new"]) == (1, False)
 
 
 def test_dvc_repro_alone_works_and_registers_nothing(root):

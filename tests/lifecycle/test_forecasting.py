@@ -105,3 +105,17 @@ def test_each_revision_is_scored_once_its_outcome_is_known(with_champion, inputs
     )
     assert known["score"] == pytest.approx(((table["probability"] - hit) ** 2).mean())
     assert (known["rows"], unknown["rows"], unknown["score"]) == (30, 0, None)
+
+
+def test_a_feed_that_has_lost_its_history_gives_no_forecast(with_champion, inputs):
+    inputs["detections"] = inputs["detections"].query("host == 'human'")
+    with pytest.raises(RefusedError, match="fewer past positives"):
+        forecast(with_champion, inputs)
+    assert ledger.published(with_champion, MODEL) == []
+
+
+def test_an_area_new_to_the_champion_is_named(with_champion, inputs):
+    areas = inputs["areas"]
+    added = areas.head(1).assign(area="NEW", name="Newland", geometry=areas.head(1).translate(3))
+    inputs["areas"] = pd.concat([areas, added])
+    assert "trained without Newland" in " ".join(forecast(with_champion, inputs)["notes"])

@@ -113,7 +113,7 @@ def test_a_version_records_its_lineage_and_loads_as_plain_mlflow(with_champion, 
     assert run.tags["code"].startswith("0.")
     assert run.metrics["brier"] < run.metrics["baseline_brier"]
     files = {file.path for file in registry.client.list_artifacts(version.run_id)}
-    assert files >= {"card.md", "verdict.json", "predictions.csv", "report.html", "model"}
+    assert files >= {"card.md", "verdicts", "predictions.csv", "report.html", "model"}
     assert "## Gate: passed" in registry.client.get_model_version(MODEL, "1").description
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", registry.uri)
@@ -122,3 +122,8 @@ def test_a_version_records_its_lineage_and_loads_as_plain_mlflow(with_champion, 
     assert model.predict(example)["probability"].between(0, 1, "neither").all()
     without_weather = model.predict(example.drop(columns=example.filter(like="weather").columns))
     assert not without_weather["weather_used"].any()
+
+
+def test_an_earlier_cut_off_is_no_change_of_labels(empty, inputs):
+    train_version(empty, inputs)
+    assert train_version(empty, inputs, date(2022, 12, 31))["gate"] == "passed"

@@ -1,15 +1,19 @@
 import json
+import shutil
+import subprocess
 from base64 import b64encode
 from datetime import date
 
 import pytest
 
 from culicast.core.errors import InputError, UnreachableError
+from culicast.lifecycle import revisions
 from culicast.lifecycle.creation import create
-from culicast.lifecycle.ingestion import add_input, read_input, stored
+from culicast.lifecycle.ingestion import add_input, read_input, remove_input, stored
 from culicast.lifecycle.origins import Origin, read_origins
 from culicast.lifecycle.validation import data_docs
-from helpers import web_server
+from culicast.lifecycle.workspace import Workspace
+from helpers import MODEL, web_server
 
 HEAD = "date,area,host,count,reported\n2023-08-01,G01,bird,1,\n"
 
@@ -63,7 +67,7 @@ def test_points_get_areas_and_other_columns_are_not_kept(workspace, tmp_path):
     table = stored(workspace, "detections")
     assert table[["area", "host"]].to_numpy().tolist() == [["G05", "human"]]
     assert "patient" not in table
-    assert table.attrs == {"complete_through": "2023-09-01"}
+    assert table.attrs["complete_through"] == "2023-09-01"
 
 
 def test_a_url_is_read_anew_and_its_secrets_stay_out_of_git(workspace):
@@ -86,3 +90,30 @@ def test_a_url_is_read_anew_and_its_secrets_stay_out_of_git(workspace):
     assert set(requests) == {("/feed?token=hunter2", f"Basic {b64encode(b'me:hunter2').decode()}")}
     holders = [p for p in workspace.root.rglob("*") if p.is_file() and b"hunter2" in p.read_bytes()]
     assert [(p.parent.name, p.stat().st_mode & 0o777) for p in holders] == [("secrets", 0o600)]
+
+
+def test_a_users_file_in_the_data_folder_is_never_overwritten(empty, inputs):
+    theirs = empty.input_file("detections")
+    theirs.parent.mkdir()
+    inputs["detections"].assign(lab="north").to_parquet(theirs)
+    before = theirs.read_bytes()
+    with pytest.raises(InputError, match="Move that file elsewhere"):
+        add_input(empty, "detections", Origin(location=str(theirs)))
+    assert theirs.read_bytes() == before
+
+
+def test_columns_without_a_role_are_listed(workspace, tmp_path):
+    (tmp_path / "d.csv").write_text("date,area,host,esito\n2023-08-01,G01,bird,negativo\n")
+    reading = add_input(workspace, "detections", Origin(location=str(tmp_path / "d.csv")))
+    assert reading.unread == ["esito"]
+
+
+def test_a_removed_input_leaves_the_stages_and_the_next_revision(workspace, generated, tmp_path):
+    copy = Workspace.at(shutil.copytree(workspace.root, tmp_path / "copy"))
+    revisions.tag(copy, MODEL)
+    remove_input(copy, "weather")
+    assert (stored(copy, "weather"), list(read_origins(copy))) == (None, ["areas", "detections"])
+    command = ["git", "ls-tree", "--name-only", f"{revisions.tag(copy, MODEL)}:data"]
+    assert b"weather" not in subprocess.check_output(command, cwd=copy.root)
+    assert subprocess.check_output(["git", "status", "--porcelain"], cwd=copy.root) == b""
+    assert generated["weather"].exists()

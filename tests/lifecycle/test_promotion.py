@@ -95,3 +95,10 @@ def test_racing_promotions_make_one_chain(registry, monkeypatch):
     assert len(chain) > 2
     assert [move[1] for move in chain[1:]] == [move[2] for move in chain[:-1]]
     assert chain[-1][2] == registry.aliases(MODEL)["champion"]
+
+
+def test_a_run_does_not_judge_a_former_champion_again(registry):
+    promotion.promote(registry, MODEL, 2)
+    verdict = registry.version(MODEL, 1).verdict
+    assert retraining.settle(registry.workspace, MODEL, 1)["aliases"] == []
+    assert registry.version(MODEL, 1).verdict == verdict

@@ -33,7 +33,7 @@ def publish(trained, tmp_path):
         rows = rows.join(Scorer(trained.weights)(rows))
         drift = measure_drift(trained.training, rows, trained.features)
         metrics = report.evaluate(trained.predictions, trained.details).metrics
-        outlook = Outlook(AS_OF, rows, drift, 7, trained.data_through, metrics, [])
+        outlook = Outlook(AS_OF, rows, drift, [], 7, trained.data_through, metrics, [])
         products = bulletin.publish(tables, params, outlook, tmp_path)
         table = pd.read_csv(products.files["bulletin"], index_col="area")
         return table, products.files["report"].read_text(), " ".join(products.notes)
@@ -61,7 +61,7 @@ def test_an_area_that_has_just_turned_is_shown_and_leaves_the_watch_list(publish
     assert after.loc[first, ["status", "reported_since"]].tolist() == ["newly positive", 2]
     assert after["probability"].equals(before["probability"])
     watch_list, since = page.split("Past skill")[0].split("Reported since")
-    assert f"<td>{after['name'][first]}</td>" not in watch_list
+    assert f">{after['name'][first]}</td>" not in watch_list
     assert f"<b>{after['name'][first]}</b>: equid 2" in since
 
 
@@ -80,6 +80,8 @@ def test_stale_weather_is_as_good_as_none(publish, inputs):
     stale, _, notes = publish(inputs | {"weather": weather[weather["date"] < "2023-07-01"]})
     assert "stale (its last day is 28 June 2023)" in notes
     assert stale["probability"].equals(none["probability"])
+    renamed = weather.rename(columns={"temperature": "t2m"})
+    assert "lack temperature" in publish(inputs | {"weather": renamed})[2]
     partly, _, notes = publish(inputs | {"weather": weather[weather["area"] != "G05"]})
     assert "stale for Generated 5, so" in notes
     assert (partly["probability"] == none["probability"][partly.index]).sum() == 1
@@ -90,7 +92,7 @@ def test_silence_and_drift_are_announced(publish, inputs):
     dead = inputs | {"detections": detections[detections["date"] < "2023"]}
     assert "Reports have stopped" in publish(dead)[2]
     weather.loc[weather["date"] > "2023", "temperature"] *= 1.8  # as if in other units
-    assert re.search("unlike.*weather_temperature", publish(inputs | {"weather": weather})[2])
+    assert re.search(r"unlike.*\(.*weather", publish(inputs | {"weather": weather})[2])
 
 
 def test_names_stay_text(publish, inputs):

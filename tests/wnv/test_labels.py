@@ -121,3 +121,21 @@ def test_order_and_splitting_of_rows_do_not_matter(inputs):
 def test_one_season_is_too_few_to_train(inputs):
     with pytest.raises(InputError, match="at least two seasons"):
         train(prepare(inputs, QUICK, date(2019, 12, 31)), QUICK, in_turn)
+
+
+def test_a_step_is_unknown_while_its_reports_are_still_arriving(inputs):
+    detections = inputs["detections"]
+    delays = pd.to_timedelta(detections.index % 30, "D")
+    inputs["detections"] = detections.assign(reported=detections["date"] + delays)
+    early, final = labels(inputs, through=date(2023, 9, 15)), labels(inputs)
+    assert early.index.get_level_values("start").max() == "2023-07-28"
+    assert early.equals(final[early.index])
+
+
+def test_a_mistyped_year_makes_no_seasons(inputs):
+    inputs["detections"].attrs["complete_through"] = "2023-12-31"
+    expected = labels(inputs)
+    stray = inputs["detections"].head(1).assign(date=pd.Timestamp("2002-08-02"))
+    inputs["detections"] = pd.concat([inputs["detections"], stray], ignore_index=True)
+    assert labels(inputs).equals(expected)
+    assert "from before 2019 are left out" in train(prepare(inputs, QUICK), QUICK, in_turn).notes[0]

@@ -86,7 +86,7 @@ def _show_runs(runs: list[dict[str, Any]]) -> None:
         if "challenger" in each["aliases"]:
             promote = f"culicast models promote {each['model']} {each['version']}"
             session.say(f"To make it the champion: {promote}")
-        session.say(f"Report: {each['report']}")
+        session.say(f"Report: {each['report']}", *(f"Note: {note}" for note in each["notes"]))
 
 
 def _show_forecast(issued: dict[str, Any]) -> None:

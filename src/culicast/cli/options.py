@@ -30,7 +30,7 @@ Ignored = Annotated[
     list[str] | None, typer.Option("--ignore", metavar="COLUMN", help="Leave a column out.")
 ]
 DateOrder = Annotated[
-    Literal["dmy", "mdy"] | None, typer.Option(help="How to read a date like 03/08/2023.")
+    Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="How to read a date like 03/08/2023.")
 ]
 Decimal = Annotated[
     Literal[".", ","] | None, typer.Option(help="The decimal mark, for a number like 1,234.")

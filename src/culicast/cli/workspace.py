@@ -53,10 +53,27 @@ def add(
     )
     reading = add_input(workspace, name, origin)
     rows, read = len(reading.table), list(reading.table.columns)
-    session.show(
-        {"input": name, "rows": rows, "columns": read, "notes": list(reading.notes)},
-        lambda: session.say(f"Added {name}: {rows:,} rows of {', '.join(read)}"),
-    )
+
+    def for_people() -> None:
+        session.say(f"Added {name}: {rows:,} rows of {', '.join(read)}")
+        if reading.unread:
+            session.say(
+                f"Not read: {', '.join(reading.unread)}. If one of these is a column of {name} "
+                "under another name, such as a test's result, add again with --column OURS=THEIRS"
+            )
+
+    added = {"input": name, "rows": rows, "columns": read, "unread": reading.unread}
+    session.show(added | {"notes": reading.notes}, for_people)
+
+
+@app.command()
+def remove(name: Annotated[str, typer.Argument(metavar="INPUT")]) -> None:
+    """Stop using an input. Its source is left as it is."""
+    workspace = session.workspace()
+    from culicast.lifecycle.ingestion import remove_input
+
+    remove_input(workspace, name)
+    session.show({"input": name}, lambda: session.say(f"Removed {name}"))
 
 
 @app.command("set")

@@ -40,7 +40,9 @@ def read_areas(
         found.index = pd.RangeIndex(1, len(found) + 1)
         table = parse_grid(pd.DataFrame(found.drop(columns=found.geometry.name)), AREAS, spelling)
         table["name"] = table.get("name", table["area"]).fillna(table["area"])
-        return gpd.GeoDataFrame(table, geometry=_polygons(found.geometry))
+        areas = gpd.GeoDataFrame(table, geometry=_polygons(found.geometry))
+        areas.attrs = table.attrs
+        return areas
 
 
 def _open(path: Path, layer: str | None) -> gpd.GeoDataFrame:

@@ -129,16 +129,13 @@ def _dates(cells: pd.Series, spelling: Spelling, refuse: _Refuse) -> pd.Series:
         return pd.Series([_date(cell, order) for cell in cells], dtype="datetime64[s]")
 
     blank = cells.map(lambda cell: as_text(cell).lower() in _NO_VALUE).astype(bool)
-    if spelling.date_order:
-        values = read(spelling.date_order)
-    else:
-        day_first, month_first = read("dmy"), read("mdy")
-        values = day_first if day_first.count() >= month_first.count() else month_first
-        if day_first.count() == month_first.count():
+    orders = [spelling.date_order] if spelling.date_order else ["dmy", "mdy", "ymd"]
+    values, *others = sorted(map(read, orders), key=lambda reading: -reading.count())
+    for other in others:
+        if other.count() == values.count():
             refuse(
-                day_first.notna() & month_first.notna() & (day_first != month_first),
-                "could be day-first or month-first; "
-                "say which with --date-order dmy or --date-order mdy",
+                values.notna() & other.notna() & (values != other),
+                "could be day-first or not; say which with --date-order dmy, mdy or ymd",
             )
     refuse(values.isna() & ~blank, "is not a date like the column's others; write it as 2023-07-28")
     return values
@@ -155,8 +152,10 @@ def _date(cell: object, order: str) -> date | None:
         year, month, day = text[:4], text[4:6], text[6:]
     elif numeric := _NUMERIC_DATE.fullmatch(text):
         first, second, third = numeric.groups()
-        if len(first) == 4:
+        if len(first) == 4 or (order == "ymd" and "-" in text and len(third) == 2):
             year, month, day = first, second, third
+        elif order == "ymd":
+            return None
         else:
             year = third
             day, month = (first, second) if order == "dmy" else (second, first)

@@ -9,7 +9,7 @@ import pandas as pd
 from culicast.core.metrics import Floats
 
 # Seasons differ among themselves, so only a distance well past theirs is drift.
-_BEYOND_USUAL = 0.15
+_BEYOND_USUAL = 0.25
 
 
 class Drift(TypedDict):

@@ -55,6 +55,7 @@ class Trained:
     training: pd.DataFrame  # the labelled rows that it learned from
     predictions: pd.DataFrame  # out-of-sample rows
     details: Mapping[str, Any]  # what training chose, for the report and the card
+    notes: Sequence[str] = ()  # what users should know of the data; `details` gains them
     data_through: date | None = None  # the latest day that it knows anything of
 
 
@@ -71,6 +72,7 @@ class Outlook:
     as_of: date
     rows: pd.DataFrame  # the rows to score, joined with all that the scorer returned
     drift: Sequence[Drift]
+    untrained_groups: Sequence[str]  # in the rows, but not in the champion's training
     version: int
     data_through: date | None
     metrics: Mapping[str, Any]
@@ -114,6 +116,7 @@ class Model(Generic[Params]):
     sample: Callable[[Tables], Tables]
     replay: Callable[[Tables, Params], pd.DataFrame]
     generate: Callable[[Path], Mapping[str, Path]]  # demo files, by input
+    trains_with: tuple[str, ...] = ()  # other packages whose upgrade can change its results
     optional_inputs: tuple[Schema, ...] = ()
     forecaster: Forecaster[Params] | None = None
     shown_columns: tuple[str, ...] = ()  # extras for predictions.csv

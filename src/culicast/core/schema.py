@@ -52,6 +52,6 @@ class Spelling(Settings):
 
     columns: dict[str, str] = Field(default_factory=dict)  # ours -> theirs
     ignore: tuple[str, ...] = ()
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None

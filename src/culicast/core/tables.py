@@ -12,6 +12,8 @@ from culicast.core.errors import InputError, some
 from culicast.core.grids import read_grid
 from culicast.core.schema import Column, Schema, Spelling
 
+UNREAD = "unread"  # in a table's attrs: the file's columns that have no role
+
 
 def read_table(
     path: Path, schema: Schema, spelling: Spelling | None = None, label: str | None = None
@@ -41,13 +43,16 @@ def about(label: str) -> Iterator[None]:
 
 
 def parse_grid(grid: pd.DataFrame, schema: Schema, spelling: Spelling) -> pd.DataFrame:
-    table = {}
+    table, read = {}, {plain(name) for name in spelling.ignore}
     for name, position in _match_columns(list(grid.columns), schema, spelling).items():
         column = schema.column(name)
         cells = grid.iloc[:, position]
         if column is not None and not (column is schema.others and _is_prose(cells, column)):
             table[name] = parse_column(cells, replace(column, name=str(cells.name)), spelling)
-    return pd.DataFrame(table, index=grid.index)
+            read.add(plain(cells.name))
+    parsed = pd.DataFrame(table, index=grid.index)
+    parsed.attrs[UNREAD] = [name for name in grid.columns if name and plain(name) not in read]
+    return parsed
 
 
 def _is_prose(cells: pd.Series, column: Column) -> bool:

@@ -11,7 +11,7 @@ from culicast.lifecycle.origins import Origin, read_origins, record_origin
 from culicast.lifecycle.workspace import MARKER, Workspace
 
 _FOLDER = "generated"
-NOTICE = "The data behind this forecast are generated. It says nothing about any real place."
+_NOTICE = "The data are generated. Nothing here is evidence about any real place."
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,11 @@ def is_demo(workspace: Workspace) -> bool:
     origins = read_origins(workspace).values()
     generated = all(origin.location.startswith(f"./{_FOLDER}/") for origin in origins)
     return generated and (workspace.root / _FOLDER / "README.txt").exists()
+
+
+def notices(workspace: Workspace) -> list[str]:
+    """What every page made in this workspace must say."""
+    return [_NOTICE] if is_demo(workspace) else []
 
 
 def forecast_date() -> date:

@@ -6,10 +6,11 @@ from datetime import date
 from typing import Any
 
 from culicast.core.drift import measure_drift
-from culicast.core.errors import InputError
+from culicast.core.errors import InputError, RefusedError
 from culicast.core.model import Outlook
 from culicast.core.schema import Tables
 from culicast.lifecycle import catalog, ledger
+from culicast.lifecycle.gate import label_change
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import CHAMPION, Registry
@@ -32,8 +33,9 @@ def champions(workspace: Workspace, as_of: date) -> dict[str, int]:
             if through > as_of.isoformat():
                 raise InputError(
                     f"{model.name}'s champion (version {holder.number}) was trained on data to "
-                    f"{through}, later than {as_of}, so it has seen that forecast's future. Choose "
-                    "a later date, or a champion trained with `culicast run --through DATE`"
+                    f"{through}, later than {as_of}, so it has seen that forecast's future. "
+                    "Choose a later date, or first promote a version made by "
+                    "`culicast run --through DATE`"
                 )
             found[model.name] = holder.number
     if not found:
@@ -48,15 +50,33 @@ def issue(
     registry, model = Registry(workspace), catalog.model(name)
     forecaster = model.forecasting()
     # Today's parameters say what is true of the inputs; the champion's, how it reads them.
-    tables = model.prepare(inputs, read_params(workspace).of(name), as_of)
+    today = read_params(workspace)
+    tables = model.prepare(inputs, today.of(name), as_of)
     with opened(registry, registry.version(name, number)) as champion:
         champion.check()
         params = champion.params
         rows = forecaster.rows(tables, params, as_of)
         rows = rows.join(champion.predict(rows))
         drift = measure_drift(champion.training, rows, champion.facts["features"])
+        learned = champion.training[champion.training["group"].isin(rows["group"])]
+        changed, lost = label_change(learned, forecaster.outcomes(tables, params), model.keys)
+        if lost > today.gate.max_label_change:
+            raise RefusedError(
+                f"The data now hold {lost:.0%} fewer past positives than {name} version {number} "
+                "learned from, so its chances would be too low. Restore the full history or, if "
+                "the change is right, `culicast run` and promote the new version with --force"
+            )
+        if changed > today.gate.max_label_change:
+            notes = [*notes, "Past data have changed a lot since the model was trained on them."]
         outlook = Outlook(
-            as_of, rows, drift, number, champion.data_through, champion.metrics, notes
+            as_of=as_of,
+            rows=rows,
+            drift=drift,
+            untrained_groups=sorted(set(rows["group"]) - set(learned["group"])),
+            version=number,
+            data_through=champion.data_through,
+            metrics=champion.metrics,
+            notes=notes,
         )
     with ledger.drafting(workspace, name) as draft:
         products = forecaster.publish(tables, params, outlook, draft)

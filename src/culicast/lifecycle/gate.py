@@ -1,5 +1,6 @@
 """The gate: whether a version may serve. It only judges; `promotion` acts on the verdict."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -100,27 +101,41 @@ def _skill(candidate: Stored, limits: GateParams) -> Check:
     """Beating the baseline is not enough: on noise, the baseline overfits and is easy to beat."""
     metric = candidate.model.skill
     score = estimate(metric, candidate.predictions, limits.resamples)
-    needed = (metric.chance or 0) + limits.min_skill
-    passed = score["low"] is not None and score["low"] > needed
+    if metric.higher_is_better:
+        side, needed = "above", (metric.chance or 0) + limits.min_skill
+        passed = score["low"] is not None and score["low"] > needed
+    else:
+        side, needed = "below", (metric.chance or 0) - limits.min_skill
+        passed = score["high"] is not None and score["high"] < needed
     finding = (
         f"{metric.title} is {decimals(score['value'])} (95% interval {decimals(score['low'])} to "
-        f"{decimals(score['high'])}), and must lie wholly above {needed:.3f}"
+        f"{decimals(score['high'])}), and must lie wholly {side} {needed:.3f}"
     )
     return Check("skill", passed, finding if passed else f"it shows no real skill: {finding}")
 
 
-def _labels(candidate: Stored, champion: Stored, limits: GateParams) -> Check:
-    keys = list(candidate.model.keys)
-    labels = champion.training[[*keys, "truth"]].merge(
-        candidate.training[[*keys, "truth"]], on=keys, how="left", suffixes=("_then", "")
+def label_change(then: pd.DataFrame, now: pd.DataFrame, keys: Sequence[str]) -> tuple[float, float]:
+    """How many of the labels in `then` differ or are gone in `now`, and the net loss of rare ones.
+
+    Both are shares of the labels outside the commonest class, which carry the information.
+    """
+    old = then["truth"].reset_index(drop=True)
+    common = old.mode().min()
+    new = then[list(keys)].merge(now[[*keys, "truth"]], how="left")["truth"].fillna(common)
+    rare = int((old != common).sum())
+    return int((new != old).sum()) / max(rare, 1), (rare - int((new != common).sum())) / max(
+        rare, 1
     )
-    then, now = labels["truth_then"], labels["truth"]
-    vanished = now.isna() & (then != then.mode()[0])
-    changed = int((vanished | (now.notna() & (now != then))).sum())
-    share = changed / max(_rare(then), 1)
+
+
+def _labels(candidate: Stored, champion: Stored, limits: GateParams) -> Check:
+    then = champion.training
+    if "end" in then and (through := candidate.version.tags.get("through")):
+        then = then[then["end"] <= through]  # later ones were left out on purpose
+    share, _ = label_change(then, candidate.training, candidate.model.keys)
     finding = (
-        f"{changed:,} labels that the champion learned from have changed or gone, which is "
-        f"{share:.0%} of those outside the commonest class"
+        f"labels that the champion learned from have changed or gone for {share:.0%} as many rows "
+        "as lie outside the commonest class"
     )
     if share <= limits.max_label_change:
         return Check("labels", True, finding)

@@ -11,16 +11,17 @@ import pandas as pd
 from culicast.core.areas import read_areas
 from culicast.core.errors import InputError, some
 from culicast.core.schema import Schema, Tables
-from culicast.core.tables import about, read_table
+from culicast.core.tables import UNREAD, about, read_table
 from culicast.lifecycle import catalog, pipeline
 from culicast.lifecycle.origins import (
     OPEN_METEO,
     Origin,
+    forget_origin,
     read_origins,
     record_origin,
     whole_location,
 )
-from culicast.lifecycle.storage import load_inputs, save_table
+from culicast.lifecycle.storage import load_inputs, save_input, stored_inputs
 from culicast.lifecycle.validation import validate
 from culicast.lifecycle.workspace import Workspace
 from culicast.sources.fetch import fetched, is_remote, without_secrets
@@ -34,7 +35,8 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Reading:
     table: pd.DataFrame
-    notes: Sequence[str] = ()
+    notes: Sequence[str]
+    unread: Sequence[str]
 
 
 def add_input(workspace: Workspace, name: str, origin: Origin) -> Reading:
@@ -64,6 +66,19 @@ def add_input(workspace: Workspace, name: str, origin: Origin) -> Reading:
     return reading
 
 
+def remove_input(workspace: Workspace, name: str) -> None:
+    """The source is untouched, and versions trained on its data can still be reproduced."""
+    if name not in read_origins(workspace):
+        raise InputError(f"{name!r} has not been added; see `culicast status`")
+    with pipeline.exclusive(workspace, _WAIT_S):
+        path = workspace.input_file(name)
+        path.with_name(f"{path.name}.dvc").unlink(missing_ok=True)
+        if stored_inputs(workspace, [name]):
+            path.unlink()
+        pipeline.write_plan(workspace)
+        forget_origin(workspace, name)
+
+
 def read_input(workspace: Workspace, name: str, areas: pd.DataFrame | None) -> Reading:
     """Read a recorded source anew, and validate it."""
     origin = read_origins(workspace)[name]
@@ -79,7 +94,7 @@ def stored(workspace: Workspace, name: str) -> pd.DataFrame | None:
 def store(workspace: Workspace, tables: Tables) -> None:
     """The caller holds `pipeline.exclusive`."""
     for name, table in tables.items():
-        save_table(workspace.input_file(name), table)
+        save_input(workspace, name, table)
     pipeline.track(workspace, list(tables))
     pipeline.write_plan(workspace)
 
@@ -103,6 +118,7 @@ def _read(
                 table = read_areas(path, origin.spelling, label)
             else:
                 table = read_table(path, schema, origin.spelling, label)
+    unread = table.attrs.pop(UNREAD, [])
     if schema.locate is not None and areas is not None:
         with about(label):
             table = schema.locate(table, areas)
@@ -113,7 +129,7 @@ def _read(
         table.attrs["complete_through"] = origin.complete_through.isoformat()
     for note in notes:
         log.warning(note)
-    return Reading(table, notes)
+    return Reading(table, notes, unread)
 
 
 def _weather_start(workspace: Workspace) -> date:

@@ -10,6 +10,7 @@ from culicast.core.metrics import gain, standing
 from culicast.lifecycle import gate
 from culicast.lifecycle.card import model_card
 from culicast.lifecycle.params import GateParams
+from culicast.lifecycle.registry.audit import has_served, history
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry, Version
 
@@ -29,7 +30,8 @@ def judge(registry: Registry, version: Version, limits: GateParams) -> Version:
         card = model_card(candidate, verdict)
     client, number = registry.client, str(version.number)
     client.log_text(version.run_id, card, "card.md")
-    client.log_dict(version.run_id, verdict, "verdict.json")
+    earlier = client.list_artifacts(version.run_id, "verdicts")
+    client.log_dict(version.run_id, verdict, f"verdicts/{len(earlier) + 1}.json")
     client.update_model_version(version.model, number, card[:5000])
     client.set_model_version_tag(version.model, number, "gate", verdict["gate"])
     # Last, since a version without this tag is one that the next run completes.
@@ -37,13 +39,14 @@ def judge(registry: Registry, version: Version, limits: GateParams) -> Version:
     return registry.version(version.model, version.number)
 
 
-def is_current(registry: Registry, version: Version, limits: GateParams) -> bool:
-    """Whether judging it again would ask the same question."""
+def is_due(registry: Registry, version: Version, limits: GateParams) -> bool:
+    """Whether it lacks a verdict, or has one on another question. One that has served keeps its."""
     verdict, champion = version.verdict, registry.aliases(version.model).get(CHAMPION)
-    return verdict is not None and (
-        champion == version.number
-        or (verdict["champion"] == champion and verdict["limits"] == limits.model_dump())
-    )
+    if verdict is None:
+        return True
+    if champion == version.number or has_served(history(registry, version.model), version.number):
+        return False
+    return verdict["champion"] != champion or verdict["limits"] != limits.model_dump()
 
 
 def compare(

@@ -47,6 +47,16 @@ def record_origin(workspace: Workspace, name: str, origin: Origin) -> None:
         location = f"./{Path(location).relative_to(workspace.root).as_posix()}"
     origins = read_origins(workspace)
     origins[name] = origin.model_copy(update={"location": location, "secret": secret})
+    _write(workspace, origins)
+
+
+def forget_origin(workspace: Workspace, name: str) -> None:
+    origins = read_origins(workspace)
+    del origins[name]
+    _write(workspace, origins)
+
+
+def _write(workspace: Workspace, origins: dict[str, Origin]) -> None:
     entries = {key: o.model_dump(mode="json", exclude_defaults=True) for key, o in origins.items()}
     write_yaml(workspace.root / "sources.yaml", entries, "Written by `culicast add`.")
 

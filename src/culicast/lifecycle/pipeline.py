@@ -68,7 +68,8 @@ def code_version(model: str) -> str:
         for pattern in ("*.py", "*.html")
         for path in (package / folder).rglob(pattern)
     )
-    libraries = [version(name) for name in catalog.model(model).requirements]
+    record = catalog.model(model)
+    libraries = [version(name) for name in (*record.requirements, *record.trains_with)]
     sources = (path.read_bytes() for path in (*files, package / "lifecycle" / "stages.py"))
     return f"{version('culicast')}+{digest(*sources, libraries)}"
 

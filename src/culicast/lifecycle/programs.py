@@ -1,6 +1,7 @@
 """Running git and DVC as programs."""
 
 import logging
+import os
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,12 +14,14 @@ chatter = logging.getLogger("tools")
 
 def call(name: str, command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> str:
     """Return what the program printed. On failure, raise with the end of its complaint."""
+    # Nothing is written to this pipe. Its closing tells a stage that nobody waits for it any more.
+    lifeline, held = os.pipe()
     try:
         done = subprocess.run(
             command,
             cwd=folder,
             env={**with_own_programs(), **variables},
-            stdin=subprocess.DEVNULL,
+            stdin=lifeline,
             capture_output=True,
             text=True,
             errors="replace",
@@ -26,6 +29,9 @@ def call(name: str, command: Sequence[str], folder: Path, variables: Mapping[str
         )
     except FileNotFoundError as error:
         raise CulicastError(f"{command[0]} is not installed, and Culicast needs it") from error
+    finally:
+        os.close(lifeline)
+        os.close(held)
     chatter.info("%s\n%s%s", name, done.stdout, done.stderr)
     if done.returncode:
         raise CulicastError(f"`{name}` failed: " + " ".join(done.stderr.strip().splitlines()[-3:]))

@@ -16,11 +16,10 @@ def place(registry: Registry, model: str, number: int, automatic: bool) -> None:
         version, events = registry.version(model, number), audit.history(registry, model)
         champion = registry.aliases(model).get(CHAMPION)
         # One that has served and been replaced comes back only by an operator's hand.
-        has_served = any(e.action == "promote" and e.version == number for e in events)
+        if audit.has_served(events, number):
+            return
         if _objection(version, champion) is not None:
             _drop_challenger(registry, version)
-        elif has_served:
-            return
         elif (champion is None or automatic) and not audit.is_frozen(events):
             reason = "promotion is automatic" if champion else "the first version to pass the gate"
             _crown(registry, version, reason, automatic=True)

@@ -5,6 +5,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from culicast.core.errors import CulicastError
 from culicast.core.files import read_json
 from culicast.lifecycle import creation, pipeline, revisions
@@ -33,14 +35,17 @@ def reproduce(workspace: Workspace, model: str, number: int) -> dict[str, Any]:
         again = load_table(scratch.trained(model) / "predictions.parquet")
         both = stored.predictions[[*keys, "prediction"]].merge(again, on=keys, how="outer")
         metrics = read_json(scratch.results(model) / "metrics.json")
-    gaps = (both["prediction_x"] - both["prediction_y"]).abs()
+        # The backtest never uses the served weights; the replayed sample does.
+        replayed = load_table(scratch.trained(model) / "replay.parquet")[stored.model.output]
+        served = replayed - stored.replayed[stored.model.output]
+    gaps = pd.concat([both["prediction_x"] - both["prediction_y"], served]).abs()
     recorded = version.summary()["metrics"]
     return {
         "model": model,
         "version": number,
         "reproduced": bool((gaps <= _TOLERANCE).all()),
         "same_code": version.tags["code"] == pipeline.code_version(model),
-        "rows": len(both),
+        "rows": len(gaps),
         "unmatched_rows": int(gaps.isna().sum()),
         "largest_difference": float(gaps.fillna(0).to_numpy().max(initial=0)),
         "recorded": recorded,

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any
 
 from culicast.core.errors import InputError
+from culicast.core.files import read_json
 from culicast.lifecycle import catalog, judging, pipeline, promotion, revisions
 from culicast.lifecycle.origins import read_origins
 from culicast.lifecycle.params import read_params
@@ -35,6 +36,10 @@ def run_stages(workspace: Workspace, model: str, through: date | None) -> dict[s
     return pipeline.reproduce(workspace, model)
 
 
+def training_notes(workspace: Workspace, model: str) -> list[str]:
+    return list(read_json(workspace.trained(model) / "facts.json")["details"]["notes"])
+
+
 def known_version(workspace: Workspace, model: str) -> int | None:
     found = registration.find_trained(Registry(workspace), model)
     return found.number if found else None
@@ -62,7 +67,7 @@ def settle(workspace: Workspace, model: str, number: int) -> dict[str, Any]:
     ]
     for each in (*unjudged, number):
         # The champion may change while the gate works.
-        while not judging.is_current(registry, registry.version(model, each), params.gate):
+        while judging.is_due(registry, registry.version(model, each), params.gate):
             judging.judge(registry, registry.version(model, each), params.gate)
         promotion.place(registry, model, each, params.promotion == "auto")
     return registry.version(model, number).summary()

@@ -7,6 +7,7 @@ from culicast.core.errors import CulicastError, UnreachableError
 from culicast.lifecycle.programs import call
 from culicast.lifecycle.workspace import MARKER, Workspace
 
+_INPUTS = "data/*.parquet.dvc"
 _VERSIONED = (
     MARKER,
     "params.yaml",
@@ -14,7 +15,7 @@ _VERSIONED = (
     "plan.yaml",
     "dvc.yaml",
     "dvc.lock",
-    "data/*.dvc",
+    _INPUTS,
     ".gitignore",
     ".dvcignore",
     ".dvc/config",
@@ -54,13 +55,15 @@ def commit(workspace: Workspace, message: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
         _git(workspace, "read-tree", parent or "--empty", **index)
+        # Inputs that have been removed must leave the revision too.
+        _git(workspace, "rm", "--cached", "--force", "--ignore-unmatch", _INPUTS, **index)
         _git(workspace, "add", "--force", "--", *paths, **index)
         tree = _git(workspace, "write-tree", **index)
     parents = ["-p", parent] if parent else []
     revision = _git(workspace, "commit-tree", tree, *parents, "-m", message)
     if owned:
         _git(workspace, "update-ref", "HEAD", revision, parent)
-        _git(workspace, "reset", "--quiet", "--", *paths)
+        _git(workspace, "reset", "--quiet", "--", _INPUTS, *paths)
     return revision
 
 

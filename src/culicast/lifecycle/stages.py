@@ -3,6 +3,8 @@
 import os
 import runpy
 import shutil
+import signal
+import threading
 import time
 from datetime import date
 from pathlib import Path
@@ -14,7 +16,7 @@ from culicast.core.files import digest, read_json, write_json, write_text
 from culicast.core.model import Model, Trained
 from culicast.core.schema import Tables
 from culicast.core.settings import ModelParams
-from culicast.lifecycle import catalog, pipeline
+from culicast.lifecycle import catalog, demo, pipeline
 from culicast.lifecycle.cluster import ray_tasks
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.storage import (
@@ -68,7 +70,7 @@ def save_trained(
         "params": settings,
         "features": list(trained.features),
         "data_through": trained.data_through,
-        "details": trained.details,
+        "details": {**trained.details, "notes": [*trained.notes, *demo.notices(workspace)]},
     }
     write_json(folder / "facts.json", facts)
 
@@ -86,9 +88,18 @@ def evaluate(workspace: Workspace, model: Model[Any]) -> None:
 STAGES = {stage.__name__: stage for stage in (prepare, train, evaluate)}
 
 
+def _end_with_run() -> None:
+    """A killed run frees the workspace's lock, so its stage must not go on writing."""
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
 def run_stage(workspace: Workspace, stage: str, model: str) -> None:
     if stage not in STAGES:
         raise InputError(f"There is no stage {stage!r}; the stages are {', '.join(STAGES)}")
+    folder = os.environ.get(pipeline.STAGE_NOTES)
+    if folder:
+        threading.Thread(target=_end_with_run, daemon=True).start()
     began = time.perf_counter()
     note: dict[str, object] = {}
     try:
@@ -97,6 +108,6 @@ def run_stage(workspace: Workspace, stage: str, model: str) -> None:
         note = {"kind": type(error).__name__, "error": str(error)}
         raise
     finally:
-        if folder := os.environ.get(pipeline.STAGE_NOTES):
+        if folder and Path(folder).exists():
             seconds = round(time.perf_counter() - began, 2)
             write_json(Path(folder, f"{stage}.json"), note | {"seconds": seconds})

@@ -6,8 +6,8 @@ from typing import Any
 from culicast.lifecycle import catalog, ledger
 from culicast.lifecycle.ingestion import stored
 from culicast.lifecycle.origins import read_origins
-from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry import audit
+from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry
 from culicast.lifecycle.runs import last_runs
 from culicast.lifecycle.validation import data_docs
@@ -15,7 +15,7 @@ from culicast.lifecycle.workspace import FORMAT, Workspace
 
 
 def status(workspace: Workspace) -> dict[str, Any]:
-    registry, params, today = Registry(workspace), read_params(workspace), date.today()
+    registry, today = Registry(workspace), date.today()
     models, issue_days = [], []
     for model in catalog.models():
         aliases, forecasts = registry.aliases(model.name), ledger.published(workspace, model.name)
@@ -29,7 +29,8 @@ def status(workspace: Workspace) -> dict[str, Any]:
             }
         )
         if model.forecaster is not None and CHAMPION in aliases:
-            issue_days.append(model.forecaster.next_issue(params.of(model.name), today))
+            with opened(registry, registry.version(model.name, aliases[CHAMPION])) as champion:
+                issue_days.append(model.forecaster.next_issue(champion.params, today))
     origins = read_origins(workspace)
     return {
         "workspace": str(workspace.root),

@@ -7,9 +7,12 @@ import geopandas as gpd
 import pandas as pd
 import pyarrow.parquet
 
+from culicast.core.errors import InputError
 from culicast.core.files import staged
 from culicast.core.schema import Tables
-from culicast.lifecycle.workspace import Workspace
+from culicast.lifecycle.workspace import FORMAT, Workspace
+
+_MARK = "culicast_format"
 
 
 def save_table(path: Path, table: pd.DataFrame) -> None:
@@ -34,10 +37,36 @@ def load_tables(folder: Path) -> Tables:
     return {path.stem: load_table(path) for path in sorted(folder.glob("*.parquet"))}
 
 
+def save_input(workspace: Workspace, name: str, table: pd.DataFrame) -> None:
+    path = workspace.input_file(name)
+    if path.exists() and not _is_ours(path):
+        raise InputError(
+            f"{path} is where Culicast keeps its own copy of {name}, and it did not write the file "
+            "that is there. Move that file elsewhere, and add it from there"
+        )
+    marked = table.copy(deep=False)
+    marked.attrs = {**table.attrs, _MARK: FORMAT}
+    save_table(path, marked)
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            metadata = pyarrow.parquet.read_schema(file).metadata or {}
+    except (FileNotFoundError, pyarrow.ArrowInvalid):
+        return False
+    return _MARK.encode() in metadata.get(b"PANDAS_ATTRS", b"")
+
+
+def stored_inputs(workspace: Workspace, names: Iterable[str]) -> list[str]:
+    return [name for name in names if _is_ours(workspace.input_file(name))]
+
+
 def load_inputs(workspace: Workspace, names: Iterable[str]) -> Tables:
     """The last good data of those inputs that have any."""
-    files = {name: workspace.input_file(name) for name in names}
-    return {name: load_table(path) for name, path in files.items() if path.exists()}
+    return {
+        name: load_table(workspace.input_file(name)) for name in stored_inputs(workspace, names)
+    }
 
 
 def content_hash(table: pd.DataFrame) -> bytes:

@@ -50,6 +50,10 @@ def is_frozen(events: list[Event]) -> bool:
     return bool(switches) and switches[-1] != "unfreeze"
 
 
+def has_served(events: list[Event], version: int) -> bool:
+    return any(event.action == "promote" and event.version == version for event in events)
+
+
 def record(
     registry: Registry,
     model: str,

@@ -11,6 +11,7 @@ import pandas as pd
 
 from culicast.core.files import read_json
 from culicast.core.model import Model
+from culicast.lifecycle.pipeline import read_plan
 from culicast.lifecycle.registry.versions import Registry, Version
 from culicast.lifecycle.storage import load_table
 
@@ -39,6 +40,7 @@ def register(registry: Registry, model: Model[Any], revision: str) -> Version:
     lineage = {
         "data": revision,
         "data_through": facts["data_through"] or "",
+        "through": read_plan(registry.workspace).get(model.name, {}).get("through", ""),
         "code": facts["code"],
         "fingerprint": facts["fingerprint"],
     }

@@ -46,6 +46,11 @@ class Stored:
     def predictions(self) -> pd.DataFrame:
         return load_table(self._fetch("evidence/predictions.parquet"))
 
+    @cached_property
+    def replayed(self) -> pd.DataFrame:
+        """What it gave for its sample of raw inputs when it was trained."""
+        return load_table(self._fetch("evidence/replay.parquet"))
+
     @property
     def params(self) -> Any:
         return self.model.params.model_validate(self.facts["params"])
@@ -71,7 +76,7 @@ class Stored:
     def fault(self) -> str | None:
         """Why it must not score: today's code no longer gives its stored sample's predictions."""
         try:
-            expected = load_table(self._fetch("evidence/replay.parquet"))
+            expected = self.replayed
             rows = self.model.replay(load_tables(self._fetch("evidence/sample")), self.params)
             actual = self._score(rows)[expected.columns].to_numpy(float)
         except Exception as error:  # whatever keeps it from loading is the answer

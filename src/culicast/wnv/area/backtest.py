@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from culicast.core.errors import InputError
+from culicast.core.errors import InputError, some
 from culicast.core.model import Spread, Trained
 from culicast.core.schema import Tables
 from culicast.core.steps import Step
@@ -73,8 +73,28 @@ def train(tables: Tables, params: AreaParams, spread: Spread) -> Trained:
             "chosen": _described((trial, weather_share if weather else 0.0)),
             "chosen_by_season": {str(year): _described(choice) for year, choice in chosen.items()},
         },
+        notes=_notes(features),
         data_through=last_day,
     )
+
+
+def _notes(features: Features) -> list[str]:
+    surveillance = features.surveillance
+    snapshot = surveillance.on(surveillance.last_day)
+    notes = []
+    silent = snapshot.silent[:, features.params.season].sum(axis=1)
+    if silent.any():
+        years = (f"{snapshot.first_year + y} ({n})" for y, n in enumerate(silent) if n)
+        notes.append(
+            f"Reports paused for so long that some steps are unknown, in {some(years, 12)}. If "
+            "those were really quiet, add detections again with --complete-through DATE."
+        )
+    if surveillance.first_year < snapshot.first_year:
+        notes.append(
+            f"A few detections from before {snapshot.first_year} are left out, since years of "
+            "nothing follow them. Check their dates."
+        )
+    return notes
 
 
 def _folds(features: Features, seasons: list[int]) -> list[_Fold]:

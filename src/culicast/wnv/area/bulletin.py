@@ -15,8 +15,10 @@ from culicast.core.outlines import outlines
 from culicast.core.schema import Tables
 from culicast.core.steps import Issue
 from culicast.wnv.area.params import AreaParams
+from culicast.wnv.area.scorer import DETECTION_FEATURES
+from culicast.wnv.area.silence import SHORTEST_SILENCE_DAYS
 from culicast.wnv.area.surveillance import Snapshot, Surveillance
-from culicast.wnv.area.weather import PREFIX
+from culicast.wnv.area.weather import PREFIX, variable_of
 
 # Time of year and the region's pace are the same everywhere, so they set no area apart.
 _DRIVERS = {
@@ -25,6 +27,7 @@ _DRIVERS = {
     "nearby": "this season nearby",
     "weather": "weather",
 }
+_LABELS = _DRIVERS | {"season": "time of year", "region": "the whole region"}
 _NOTABLE_LOG_ODDS = 0.25
 _WATCH_LIST = 10
 _BANDS = {
@@ -42,7 +45,10 @@ def publish(tables: Tables, params: AreaParams, outlook: Outlook, folder: Path) 
     snapshot = Surveillance(tables, params).on(issue.as_of, issue.last_seen)
     positives = tables["detections"].query("count > 0")
     since = positives[positives["date"] > pd.Timestamp(issue.last_seen.end)]
-    table = _ranked(tables["areas"], outlook.rows, positives, since, issue)
+    rows = outlook.rows
+    if snapshot.silent_since is not None:  # this season's part is then assumed, not observed
+        rows = rows.assign(driver_own=0.0, driver_nearby=0.0)
+    table = _ranked(tables["areas"], rows, positives, since, issue)
     notes = [*_notes(tables, snapshot, outlook, table), *outlook.notes]
 
     files = {
@@ -141,11 +147,27 @@ def _notes(tables: Tables, snapshot: Snapshot, outlook: Outlook, table: pd.DataF
         )
     elif snapshot.silent[year].any():
         notes.append("Reports stopped for a long while this year. That gap is treated as unknown.")
+    elif (
+        snapshot.last_report and (outlook.as_of - snapshot.last_report).days > SHORTEST_SILENCE_DAYS
+    ):
+        notes.append(
+            f"The latest report is from {pages.day(snapshot.last_report)}. The time since is read "
+            "as quiet; if reports are being held up, the chances are too low."
+        )
+    if outlook.untrained_groups:
+        names = table["name"][table["area"].isin(outlook.untrained_groups)]
+        notes.append(
+            f"The model was trained without {some(sorted(names))}. Where earlier seasons were not "
+            "surveilled, the chance is too low."
+        )
     notes += _weather_notes(tables["weather"], outlook, table[table["status"] != "unsurveilled"])
-    if drifted := [drift["feature"] for drift in outlook.drift if drift["drifted"]]:
+    drifted = {
+        DETECTION_FEATURES.get(d["feature"], "weather") for d in outlook.drift if d["drifted"]
+    }
+    if drifted:
         notes.append(
             f"Some inputs are unlike those of any training season at this time of year "
-            f"({some(drifted)}), so past skill may not hold."
+            f"({some(sorted(_LABELS[name] for name in drifted))}), so past skill may not hold."
         )
     return notes
 
@@ -158,8 +180,10 @@ def _weather_notes(weather: pd.DataFrame, outlook: Outlook, surveilled: pd.DataF
         cause = f"Weather is missing or stale for {some(sorted(without))}, so their"
     elif weather.empty:
         cause = "There is no weather data, so this"
-    elif not any(drift["feature"].startswith(PREFIX) for drift in outlook.drift):
+    elif not (used := [d["feature"] for d in outlook.drift if d["feature"].startswith(PREFIX)]):
         cause = "This model does not use weather (it had none, or did no better with it), so this"
+    elif lacking := {variable_of(name) for name in used} - set(weather.columns):
+        cause = f"The weather data lack {some(sorted(lacking))}, so this"
     else:
         ended = pages.day(weather["date"].max().date())
         cause = f"Weather is missing or stale (its last day is {ended}), so this"

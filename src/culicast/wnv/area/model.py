@@ -37,6 +37,7 @@ MODEL = Model(
     evaluate=lazily("culicast.wnv.area.report:evaluate"),
     scorer=Path(__file__).with_name("scorer.py"),
     requirements=("numpy", "pandas", "xgboost"),
+    trains_with=("scikit-learn",),
     sample=lazily("culicast.wnv.area.forecast:sample"),
     replay=lazily("culicast.wnv.area.forecast:replay"),
     generate=lazily("culicast.wnv.area.generate:generate"),

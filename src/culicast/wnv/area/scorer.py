@@ -32,13 +32,12 @@ TREE_FEATURES = {
     "nearby_activity": ("nearby", True),
     "nearby_excess": ("nearby", True),
 }
-DETECTION_FEATURES = (
-    *TREE_FEATURES,
-    "usual_level",
-    "positive_so_far",
-    "nearby_usual_recent_steps",
-    "region_excess",
-)
+DETECTION_FEATURES = {name: driver for name, (driver, _) in TREE_FEATURES.items()} | {
+    "usual_level": "history",
+    "positive_so_far": "own",
+    "nearby_usual_recent_steps": "history",
+    "region_excess": "region",
+}
 
 
 def linear_terms(rows: pd.DataFrame) -> tuple[list[str], np.ndarray]:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from culicast.core.steps import STEP_DAYS, days_into_year, years
 
 Days = NDArray[np.datetime64]
-_SHORTEST_SILENCE_DAYS = 21
+SHORTEST_SILENCE_DAYS = 21
 _TIMES_A_LONG_GAP = 1.5
-_STEADY_REPORTS = 3  # so many days with reports, within one pause, show that a season has begun
+_STEADY_REPORTS = 2  # so many days with reports, within one pause, show that a season has begun
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Rhythm:
             season,
             first=int(np.quantile([reports[0] for reports in seasons], 0.75)),
             last=int(np.quantile([reports[-1] for reports in seasons], 0.25)),
-            longest_pause=max(_SHORTEST_SILENCE_DAYS, int(_TIMES_A_LONG_GAP * long_gap)),
+            longest_pause=max(SHORTEST_SILENCE_DAYS, int(_TIMES_A_LONG_GAP * long_gap)),
         )
 
     def too_quiet(self, since: Days, until: Days) -> NDArray[np.bool_]:

@@ -14,6 +14,9 @@ from culicast.core.steps import STEPS_PER_YEAR, Step, step_indices, years
 from culicast.wnv.area.params import AreaParams
 from culicast.wnv.area.silence import Days, Rhythm
 
+_REPORTS_AWAITED = 0.9
+_STRAY_SHARE = 0.02
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -46,6 +49,8 @@ class Surveillance:
             raise InputError("No detection had been reported by that date; choose a later one")
         self._dated = detections["date"].to_numpy("datetime64[D]")
         self._reported = detections["reported"].to_numpy("datetime64[D]")
+        self._years = years(self._dated)
+        self.first_year = int(self._years.min())
         self._rows = pd.DataFrame(
             {
                 "date": self._dated,
@@ -67,6 +72,7 @@ class Surveillance:
         """All that was reported by `as_of`, of the steps up to `last_seen`."""
         today = np.datetime64(as_of)
         arrived = self._reported <= today
+        arrived &= self._years >= _first_real_year(self._years[arrived])
         dated, reported = np.unique(self._dated[arrived]), np.unique(self._reported[arrived])
         complete = np.minimum(self._complete_through, today)
         first_year = min([as_of.year, *years(dated[:1]).tolist()])
@@ -78,7 +84,10 @@ class Surveillance:
         known, silent = np.zeros((2, len(starts)), bool)
         silent_since = None
         if len(dated):
-            horizon = np.fmax(dated[-1], complete)
+            # One prompt report does not show that the slower ones of its step are in.
+            delays = (self._reported - self._dated)[arrived].astype(int)
+            settled = reported[-1] - int(np.quantile(delays, _REPORTS_AWAITED, method="lower"))
+            horizon = np.fmax(min(dated[-1], settled), complete)
             silent = self._gaps(dated, starts, ends, as_of.year, complete)
             last_sign = np.fmax(reported[-1], complete)
             if Rhythm.of(reported, self.params.season, as_of.year).too_quiet(
@@ -111,6 +120,13 @@ class Surveillance:
         too_long = Rhythm.of(dated, self.params.season, year).too_quiet(since, dated)
         inside = (since[too_long, None] < ends) & (ends < dated[too_long, None])
         return np.asarray(inside.any(axis=0) & ~np.isin(starts, _step_starts(dated, starts)))
+
+
+def _first_real_year(row_years: NDArray[np.int64]) -> int:
+    """Skip a few rows, such as a mistyped year, that two empty years or more part from the rest."""
+    present, rows = np.unique(row_years, return_counts=True)
+    stray = (np.diff(present) > 2) & (rows.cumsum()[:-1] <= _STRAY_SHARE * rows.sum())
+    return int(present[1:][stray].max(initial=0))
 
 
 def _step_starts(days: Days, starts: Days) -> Days:

@@ -14,6 +14,10 @@ _LAGS = 10
 _NORMAL_YEARS = 10
 
 
+def variable_of(feature: str) -> str:
+    return feature.removeprefix(PREFIX).rsplit("_", 3)[0]
+
+
 class Weather:
     def __init__(self, table: pd.DataFrame, areas: pd.DataFrame) -> None:
         self._variables = [name for name in table.columns if name not in WEATHER_KEYS]
