@@ -165,7 +165,7 @@ def test_a_killed_run_leaves_no_process_behind(root):
     culicast("-C", root, "set", "wnv-area.rounds=5000")
     with subprocess.Popen([PROGRAMS / "culicast", "-C", root, "run"]) as run:
         started = []
-        while not any("raylet" in name for name in names(started)):
+        while not any("ray::fit" in name for name in names(started)):
             assert run.poll() is None
             time.sleep(0.2)
             started = psutil.Process(run.pid).children(recursive=True)

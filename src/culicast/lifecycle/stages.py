@@ -91,7 +91,7 @@ STAGES = {stage.__name__: stage for stage in (prepare, train, evaluate)}
 def _end_with_run() -> None:
     """A killed run frees the workspace's lock, so its stage must not go on writing."""
     os.read(0, 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+    os.killpg(os.getpid(), signal.SIGTERM)
 
 
 def run_stage(workspace: Workspace, stage: str, model: str) -> None:
@@ -99,6 +99,7 @@ def run_stage(workspace: Workspace, stage: str, model: str) -> None:
         raise InputError(f"There is no stage {stage!r}; the stages are {', '.join(STAGES)}")
     folder = os.environ.get(pipeline.STAGE_NOTES)
     if folder:
+        os.setpgrp()  # a group of its own, which Ray's processes join
         threading.Thread(target=_end_with_run, daemon=True).start()
     began = time.perf_counter()
     note: dict[str, object] = {}

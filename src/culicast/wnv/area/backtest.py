@@ -99,7 +99,7 @@ def _notes(features: Features) -> list[str]:
 
 def _folds(features: Features, seasons: list[int]) -> list[_Fold]:
     params, folds = features.params, []
-    for year in seasons:
+    for year in seasons[2:]:  # training rows need a second season for their history
         steps = [Step(year, n) for n in range(params.first_step, params.last_step + 1)]
         issues = [features.scheduled(step) for step in steps]
         training = features.training_rows(issues[0].as_of, before=year)
