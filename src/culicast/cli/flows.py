@@ -26,7 +26,7 @@ def _start(name: str, workspace: "Workspace", **parameters: object) -> Any:
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("culicast-demo"),
 ) -> None:
-    """Run every model and a forecast on generated data, in a workspace of its own."""
+    """Run every model and a forecast on generated data."""
     from culicast.lifecycle.demo import demo_workspace, forecast_date
 
     workspace = session.enter(demo_workspace(folder))

@@ -90,7 +90,7 @@ def set_(assignments: Annotated[list[str], typer.Argument(metavar="KEY=VALUE..."
 
 @app.command()
 def status() -> None:
-    """Show inputs and their age, champions, and the last and next runs."""
+    """Show the inputs, the champions, and the last and next runs."""
     workspace = session.workspace()
     from culicast.lifecycle.status import status
 

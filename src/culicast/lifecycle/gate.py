@@ -134,8 +134,8 @@ def _labels(candidate: Stored, champion: Stored, limits: GateParams) -> Check:
         then = then[then["end"] <= through]  # later ones were left out on purpose
     share, _ = label_change(then, candidate.training, candidate.model.keys)
     finding = (
-        f"labels that the champion learned from have changed or gone for {share:.0%} as many rows "
-        "as lie outside the commonest class"
+        f"labels that the champion learned from have changed or gone: {share:.0%}, "
+        "as a share of those outside the commonest class"
     )
     if share <= limits.max_label_change:
         return Check("labels", True, finding)

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from culicast.core.steps import STEP_DAYS, days_into_year, years
 
 Days = NDArray[np.datetime64]
+DAY = np.timedelta64(1, "D")
 SHORTEST_SILENCE_DAYS = 21
 _TIMES_A_LONG_GAP = 1.5
-_STEADY_REPORTS = 2  # so many days with reports, within one pause, show that a season has begun
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,16 @@ class Rhythm:
             longest_pause=max(SHORTEST_SILENCE_DAYS, int(_TIMES_A_LONG_GAP * long_gap)),
         )
 
-    def too_quiet(self, since: Days, until: Days) -> NDArray[np.bool_]:
-        """Whether each span misses far more of one season's reporting days than a pause would."""
+    def too_quiet(self, since: Days, until: Days, steady: int) -> NDArray[np.bool_]:
+        """Whether each span misses far more of one season's reporting days than a pause would.
+
+        A season has begun, however early, once `steady` days with reports lie within one pause.
+        """
         start, end = days_into_year(since), days_into_year(until)
         new_years = years(until) - years(since)
         recent = np.searchsorted(self.days, since, "right")
-        recent -= np.searchsorted(self.days, since - self.longest_pause)
-        begun = (recent >= _STEADY_REPORTS) & _within(since, self.season)
+        recent -= np.searchsorted(self.days, since - self.longest_pause * DAY)
+        begun = (recent >= steady) & _within(since, self.season)
 
         missed_from = np.where(begun, start, np.maximum(start, self.first))
         that_year = np.where(new_years, self.last, np.minimum(end, self.last)) - missed_from

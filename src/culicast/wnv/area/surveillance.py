@@ -12,10 +12,12 @@ from culicast.core.errors import InputError
 from culicast.core.schema import Tables
 from culicast.core.steps import STEPS_PER_YEAR, Step, step_indices, years
 from culicast.wnv.area.params import AreaParams
-from culicast.wnv.area.silence import Days, Rhythm
+from culicast.wnv.area.silence import DAY, Days, Rhythm
 
 _REPORTS_AWAITED = 0.9
 _STRAY_SHARE = 0.02
+# Missing a dead feed costs more than a false alarm, but a pause that has ended was likely real.
+_STEADY_FOR_ALARM, _STEADY_FOR_GAP = 2, 3
 
 
 @dataclass(frozen=True)
@@ -86,12 +88,14 @@ class Surveillance:
         if len(dated):
             # One prompt report does not show that the slower ones of its step are in.
             delays = (self._reported - self._dated)[arrived].astype(int)
-            settled = reported[-1] - int(np.quantile(delays, _REPORTS_AWAITED, method="lower"))
+            settled = reported[-1] - DAY * int(
+                np.quantile(delays, _REPORTS_AWAITED, method="lower")
+            )
             horizon = np.fmax(min(dated[-1], settled), complete)
             silent = self._gaps(dated, starts, ends, as_of.year, complete)
             last_sign = np.fmax(reported[-1], complete)
             if Rhythm.of(reported, self.params.season, as_of.year).too_quiet(
-                last_sign, np.asarray(today)
+                last_sign, np.asarray(today), _STEADY_FOR_ALARM
             ):
                 silent |= ends > horizon
                 silent_since = last_sign.item()
@@ -116,8 +120,10 @@ class Surveillance:
         self, dated: Days, starts: Days, ends: Days, year: int, complete: np.datetime64
     ) -> NDArray[np.bool_]:
         """Steps that lie wholly inside a long silence that ended, or before the data begin."""
-        since = np.concatenate([starts[:1] - 1, np.fmax(dated[:-1], complete)])
-        too_long = Rhythm.of(dated, self.params.season, year).too_quiet(since, dated)
+        since = np.concatenate([starts[:1] - DAY, np.fmax(dated[:-1], complete)])
+        too_long = Rhythm.of(dated, self.params.season, year).too_quiet(
+            since, dated, _STEADY_FOR_GAP
+        )
         inside = (since[too_long, None] < ends) & (ends < dated[too_long, None])
         return np.asarray(inside.any(axis=0) & ~np.isin(starts, _step_starts(dated, starts)))
 
@@ -138,4 +144,4 @@ def _step_bounds(first_year: int, count: int) -> tuple[Days, Days]:
     edges = np.array(
         [(first + n).start for n in range(count * STEPS_PER_YEAR + 1)], "datetime64[D]"
     )
-    return edges[:-1], edges[1:] - 1
+    return edges[:-1], edges[1:] - DAY
