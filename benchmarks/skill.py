@@ -10,7 +10,6 @@ from culicast.core.areas import read_areas
 from culicast.core.metrics import BRIER, describe_gain
 from culicast.core.model import in_turn
 from culicast.core.schema import Tables
-from culicast.core.steps import Step
 from culicast.core.tables import read_table
 from culicast.wnv.area.features import Features
 from culicast.wnv.area.model import MODEL
@@ -48,8 +47,7 @@ def dead_feed(inputs: Tables) -> None:
             Features(MODEL.prepare({**inputs, "detections": feed}, DEFAULTS, None), DEFAULTS)
             for feed in (dead, declared_complete(dead, f"{year}-12-31"))
         )
-        for number in range(DEFAULTS.first_step, DEFAULTS.last_step + 1):
-            issue = unknown.scheduled(Step(year, number))
+        for issue in map(unknown.scheduled, DEFAULTS.steps(year)):
             if unknown.surveillance.on(issue.as_of).silent_since:
                 rows = unknown.forecast_rows(issue)
                 as_quiet = score(quiet.forecast_rows(issue))["probability"]

@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from culicast.lifecycle import pipeline
+from culicast.lifecycle.environment import with_own_programs
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.workspace import Workspace
 from helpers import MODEL, PROGRAMS, QUICK_SETTINGS, answer, culicast, with_noise_labels
@@ -184,8 +185,7 @@ def test_a_killed_run_leaves_no_process_behind(root):
 def test_dvc_repro_alone_works_and_registers_nothing(root):
     before = (root / "results" / MODEL / "metrics.json").read_text()
     culicast("-C", root, "set", *QUICK_SETTINGS)
-    path = f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"
-    variables = os.environ | {"PATH": path, "DVC_SITE_CACHE_DIR": str(root / ".culicast" / "dvc")}
+    variables = with_own_programs() | {"DVC_SITE_CACHE_DIR": str(root / ".culicast" / "dvc")}
     subprocess.run(["dvc", "repro"], cwd=root, env=variables, check=True, capture_output=True)
     assert (root / "results" / MODEL / "metrics.json").read_text() != before
     assert len(Registry(Workspace.at(root)).versions(MODEL)) == 1

@@ -10,7 +10,6 @@ from culicast.cli import options
 from culicast.cli.session import group, session
 
 app = group()
-_WAIT_S = 5
 
 
 @app.command()
@@ -83,7 +82,7 @@ def set_(assignments: Annotated[list[str], typer.Argument(metavar="KEY=VALUE..."
     from culicast.lifecycle import pipeline
     from culicast.lifecycle.params import set_params
 
-    with pipeline.exclusive(workspace, _WAIT_S):
+    with pipeline.exclusive(workspace):
         changed = set_params(workspace, assignments)
     session.show(changed, lambda: session.say(*(f"{k} = {v}" for k, v in changed.items())))
 
@@ -122,17 +121,7 @@ def scorecard(model: Annotated[str, typer.Argument(metavar="MODEL")]) -> None:
 
     inputs = load_inputs(workspace, catalog.model(model).input_names)
     lines = update_scorecard(workspace, model, inputs)
-    columns = [
-        "start",
-        "end",
-        "revision",
-        "as_of",
-        "version",
-        "rows",
-        "metric",
-        "score",
-        "baseline",
-    ]
+    columns = list(lines[0]) if lines else []
     session.show(lines, lambda: session.table(lines, columns, "No forecast has been published."))
 
 

@@ -43,12 +43,13 @@ def _finite(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def _ratio(top: Floats, bottom: Floats) -> Floats:
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """NaN where `bottom` is 0."""
     return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom != 0)
 
 
 def _brier(rows: pd.DataFrame, column: str, weights: Floats) -> Floats:
-    return _ratio(weights @ (rows[column] - rows["truth"]).to_numpy(float) ** 2, weights.sum(1))
+    return ratio(weights @ (rows[column] - rows["truth"]).to_numpy(float) ** 2, weights.sum(1))
 
 
 def _by_rank(truth: Floats, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -71,7 +72,7 @@ def auc_within(stratum: str | None) -> Score:
             positives, negatives = _by_rank(truth[among], values[among], weights[:, among])
             ordered += (negatives * (positives.cumsum(1) - positives / 2)).sum(1)
             pairs += positives.sum(1) * negatives.sum(1)
-        return _ratio(ordered, pairs)
+        return ratio(ordered, pairs)
 
     return score
 
@@ -79,8 +80,8 @@ def auc_within(stratum: str | None) -> Score:
 def _average_precision(rows: pd.DataFrame, column: str, weights: Floats) -> Floats:
     truth, values = rows["truth"].to_numpy(float), rows[column].to_numpy(float)
     positives, negatives = _by_rank(truth, values, weights)
-    precision = _ratio(positives.cumsum(1), (positives + negatives).cumsum(1))
-    return _ratio(np.nansum(precision * positives, axis=1), positives.sum(1))
+    precision = ratio(positives.cumsum(1), (positives + negatives).cumsum(1))
+    return ratio(np.nansum(precision * positives, axis=1), positives.sum(1))
 
 
 BRIER = Metric("brier", "Brier score", _brier, higher_is_better=False)
@@ -120,7 +121,7 @@ def gain(metric: Metric, rows: pd.DataFrame, over: str, resamples: int = 1000) -
 
     def statistic(weights: Floats) -> Floats:
         ours, theirs = (metric.score(rows, column, weights) for column in ("prediction", over))
-        return _ratio(sign * (ours - theirs), np.abs(theirs))
+        return ratio(sign * (ours - theirs), np.abs(theirs))
 
     return _bootstrap(rows, statistic, resamples)
 

@@ -122,10 +122,9 @@ def label_change(then: pd.DataFrame, now: pd.DataFrame, keys: Sequence[str]) -> 
     old = then["truth"].reset_index(drop=True)
     common = old.mode().min()
     new = then[list(keys)].merge(now[[*keys, "truth"]], how="left")["truth"].fillna(common)
-    rare = int((old != common).sum())
-    return int((new != old).sum()) / max(rare, 1), (rare - int((new != common).sum())) / max(
-        rare, 1
-    )
+    rare = _rare(old)
+    changed, lost = int((new != old).sum()), rare - int((new != common).sum())
+    return changed / max(rare, 1), lost / max(rare, 1)
 
 
 def _labels(candidate: Stored, champion: Stored, limits: GateParams) -> Check:

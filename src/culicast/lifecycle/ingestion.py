@@ -26,7 +26,6 @@ from culicast.lifecycle.validation import validate
 from culicast.lifecycle.workspace import Workspace
 from culicast.sources.fetch import fetched, is_remote, without_secrets
 
-_WAIT_S = 5
 _WEATHER_YEARS_BEFORE = 2  # the first season needs some years to be compared with
 
 log = logging.getLogger(__name__)
@@ -60,7 +59,7 @@ def add_input(workspace: Workspace, name: str, origin: Origin) -> Reading:
         origin = origin.model_copy(update={"location": str(path.parent.resolve() / path.name)})
 
     reading = _read(workspace, schema, origin, origin.location, stored(workspace, "areas"))
-    with pipeline.exclusive(workspace, _WAIT_S):
+    with pipeline.exclusive(workspace):
         store(workspace, {name: reading.table})
         record_origin(workspace, name, origin)
     return reading
@@ -70,7 +69,7 @@ def remove_input(workspace: Workspace, name: str) -> None:
     """The source is untouched, and versions trained on its data can still be reproduced."""
     if name not in read_origins(workspace):
         raise InputError(f"{name!r} has not been added; see `culicast status`")
-    with pipeline.exclusive(workspace, _WAIT_S):
+    with pipeline.exclusive(workspace):
         path = workspace.input_file(name)
         path.with_name(f"{path.name}.dvc").unlink(missing_ok=True)
         if stored_inputs(workspace, [name]):

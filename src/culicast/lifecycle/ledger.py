@@ -1,15 +1,14 @@
 """The forecast ledger: `forecasts/MODEL/START/rN/`. What is published there never changes."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from culicast.core.files import digest, read_json, write_json
+from culicast.lifecycle.clock import now
 from culicast.lifecycle.workspace import Workspace
 
 _RECORD = "forecast.json"
@@ -19,12 +18,10 @@ _RECORD = "forecast.json"
 def drafting(workspace: Workspace, model: str) -> Iterator[Path]:
     """A folder to write a forecast in, which no reader of the ledger sees."""
     workspace.forecasts(model).mkdir(parents=True, exist_ok=True)
-    holder = Path(tempfile.mkdtemp(prefix=".", suffix=".draft", dir=workspace.forecasts(model)))
-    try:
-        (holder / "forecast").mkdir()
-        yield holder / "forecast"
-    finally:
-        shutil.rmtree(holder)
+    with tempfile.TemporaryDirectory(".draft", ".", workspace.forecasts(model)) as holder:
+        draft = Path(holder, "forecast")
+        draft.mkdir()
+        yield draft
 
 
 def publish(workspace: Workspace, model: str, draft: Path, record: dict[str, Any]) -> Path:
@@ -37,8 +34,7 @@ def publish(workspace: Workspace, model: str, draft: Path, record: dict[str, Any
         if earlier and read_record(earlier[-1])["content"] == content:
             return earlier[-1]
         revision = _number(earlier[-1]) + 1 if earlier else 1
-        issued = datetime.now(UTC).isoformat(timespec="seconds")
-        stamps = {"revision": revision, "issued": issued, "content": content}
+        stamps = {"revision": revision, "issued": now(), "content": content}
         write_json(draft / _RECORD, record | stamps)
         for path in draft.iterdir():
             with path.open("rb") as file:

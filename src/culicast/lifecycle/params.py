@@ -1,11 +1,11 @@
 """`params.yaml`: its schema, reading it, and editing it with its comments kept."""
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError, create_model
+from pydantic import Field, ValidationError, create_model
 from ruamel.yaml.comments import CommentedSeq
 
 from culicast.core.errors import InputError
@@ -53,7 +53,7 @@ def read_params(workspace: Workspace) -> Params:
 def set_params(workspace: Workspace, assignments: Sequence[str]) -> dict[str, Any]:
     """Apply every KEY=VALUE or none. Returns the values as they were stored."""
     texts = read_yaml(workspace.params_file)
-    defaults = dict(_leaves(_schema()()))
+    defaults = _defaults()
     keys = []
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
@@ -66,7 +66,7 @@ def set_params(workspace: Workspace, assignments: Sequence[str]) -> dict[str, An
         else:
             _put(texts, key, text)
         keys.append(key)
-    values = dict(_leaves(_checked(texts, "params.yaml is unchanged")))
+    values = flattened(_checked(texts, "params.yaml is unchanged").model_dump())
     changed = {k: list(values[k]) if isinstance(values[k], tuple) else values[k] for k in keys}
     document = read_yaml(workspace.params_file, keep_comments=True)
     for key, value in changed.items():
@@ -96,17 +96,23 @@ def _put(document: dict[str, Any], key: str, value: object) -> None:
     document[last] = value
 
 
-def _leaves(settings: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in settings:
-        if isinstance(value, BaseModel):
-            yield from _leaves(value, f"{prefix}{name}.")
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Values by their dotted keys, as in `resources.cpus`."""
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            flat |= flattened(value, f"{prefix}{name}.")
         else:
-            yield prefix + name, value
+            flat[prefix + name] = value
+    return flat
+
+
+def _defaults() -> dict[str, Any]:
+    return flattened(_schema()().model_dump())
 
 
 def _unknown(key: str) -> str:
-    keys = [name for name, _ in _leaves(_schema()())]
-    close = difflib.get_close_matches(key, [*keys, *_schema().model_fields], n=1)
+    close = difflib.get_close_matches(key, [*_defaults(), *_schema().model_fields], n=1)
     return f"{key} is not a key" + (f"; did you mean {close[0]}?" if close else "; see params.yaml")
 
 

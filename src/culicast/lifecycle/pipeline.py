@@ -26,7 +26,7 @@ _PLAN_COMMENT = "Written by Culicast for dvc.yaml: the models whose inputs are t
 
 
 @contextmanager
-def exclusive(workspace: Workspace, wait_s: float) -> Iterator[None]:
+def exclusive(workspace: Workspace, wait_s: float = 5) -> Iterator[None]:
     """Be the only one to change data, parameters or stage outputs. A negative wait has no end."""
     with workspace.locked("pipeline", wait_s):
         # DVC clears this only when the process id in it is gone, and containers reuse ids.

@@ -66,8 +66,9 @@ def settle(workspace: Workspace, model: str, number: int) -> dict[str, Any]:
         if version.verdict is None and "fingerprint" in version.tags and version.number != number
     ]
     for each in (*unjudged, number):
+        version = registry.version(model, each)
         # The champion may change while the gate works.
-        while judging.is_due(registry, registry.version(model, each), params.gate):
-            judging.judge(registry, registry.version(model, each), params.gate)
+        while judging.is_due(registry, version, params.gate):
+            version = judging.judge(registry, version, params.gate)
         promotion.place(registry, model, each, params.promotion == "auto")
     return registry.version(model, number).summary()

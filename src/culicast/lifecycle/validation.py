@@ -73,7 +73,7 @@ def _checks(schema: Schema, table: pd.DataFrame, areas: pd.DataFrame | None) -> 
         )
     for name in table.columns:
         if (column := schema.column(name)) is not None:
-            yield from _column_checks(name, column, table)
+            yield from _column_checks(name, column)
     repeated = f"the same {' and '.join(schema.unique)} comes more than once; keep one row"
     if len(schema.unique) == 1:
         yield _Check("ExpectColumnValuesToBeUnique", {"column": schema.unique[0]}, repeated)
@@ -88,7 +88,7 @@ def _checks(schema: Schema, table: pd.DataFrame, areas: pd.DataFrame | None) -> 
         )
 
 
-def _column_checks(name: str, column: Column, table: pd.DataFrame) -> Iterator[_Check]:
+def _column_checks(name: str, column: Column) -> Iterator[_Check]:
     on = {"column": name}
     if not column.blanks:
         yield _Check(

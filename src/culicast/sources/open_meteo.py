@@ -65,7 +65,7 @@ def fetch_weather(
         wanted = sorted(set(places["place"]))
         todo = [r for year in years for r in _requests(held[year], wanted, year, today - DELAY)]
         notes = _work_through(todo, held, cache)
-    days = pd.concat([_held(cache, since.year).iloc[:0], *held.values()])
+    days = pd.concat([_no_days(), *held.values()])
     table = places.merge(days[days["date"] >= pd.Timestamp(since)], on="place")
     if table.empty:
         raise UnreachableError(notes[0] if notes else f"Open-Meteo has no weather since {since}")
@@ -75,8 +75,11 @@ def fetch_weather(
 
 
 def _held(cache: Path, year: int) -> pd.DataFrame:
-    if (cache / f"{year}.parquet").exists():
-        return pd.read_parquet(cache / f"{year}.parquet")
+    path = cache / f"{year}.parquet"
+    return pd.read_parquet(path) if path.exists() else _no_days()
+
+
+def _no_days() -> pd.DataFrame:
     types = {"place": "str", "date": "datetime64[s]", **dict.fromkeys(VARIABLES.values(), "float")}
     return pd.DataFrame(columns=list(types)).astype(types)
 

@@ -15,10 +15,10 @@ class Quota:
 
     def wait_for(self, calls: float) -> float:
         """Seconds until `calls` more fit every limit."""
-        now, wait = time.time(), 0.0
+        now, wait, uses = time.time(), 0.0, self._spent()
         for span, allowed in self.limits.items():
             total = calls
-            for moment, spent in reversed(self._spent()):
+            for moment, spent in reversed(uses):
                 total += spent
                 if total > allowed:
                     wait = max(wait, moment + span - now)

@@ -5,7 +5,6 @@ is the maximum likelihood with Firth's bias correction; the interval inverts the
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from statistics import NormalDist
 from typing import NamedTuple
@@ -71,7 +70,7 @@ def _first_root(falling: Callable[[float], float]) -> float:
 def read_pools(path: Path, by: Sequence[str], spelling: Spelling) -> pd.DataFrame:
     if clash := {*by} & {*_RESULT_COLUMNS, "pool_size", "result"}:
         raise InputError(f"--by cannot take {clash.pop()!r}; rename it with --column NEW=OLD")
-    keys = (replace(Column(name), required=True) for name in by)
+    keys = (Column(name, required=True) for name in by)
     pools = read_table(path, Schema("pools", (*_POOL_COLUMNS, *keys)), spelling)
     if pools.empty:
         raise InputError(f"{path} has no rows")

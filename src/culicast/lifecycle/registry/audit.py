@@ -5,10 +5,10 @@ import json
 import os
 import socket
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 from culicast.core.errors import InputError
+from culicast.lifecycle.clock import now
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry
 
 Action = Literal["promote", "rollback", "challenge", "freeze", "unfreeze"]
@@ -74,7 +74,7 @@ def record(
         version=version,
         previous=registry.aliases(model).get(alias or ""),
         who=f"the gate, run by {who}" if automatic else who,
-        when=datetime.now(UTC).isoformat(timespec="seconds"),
+        when=now(),
         reason=reason,
         forced=forced,
         evidence=evidence,

@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from collections.abc import Iterator, Mapping
 from importlib.metadata import version as installed
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import pandas as pd
 
 from culicast.core.files import read_json
 from culicast.core.model import Model
+from culicast.lifecycle.params import flattened
 from culicast.lifecycle.pipeline import read_plan
 from culicast.lifecycle.registry.versions import Registry, Version
 from culicast.lifecycle.storage import load_table
@@ -48,7 +48,7 @@ def register(registry: Registry, model: Model[Any], revision: str) -> Version:
     client.log_batch(
         run.run_id,
         metrics=[Metric(name, value, run.start_time, 0) for name, value in metrics.items()],
-        params=[Param(name, value) for name, value in _flat(facts["params"])],
+        params=[Param(key, json.dumps(v)) for key, v in flattened(facts["params"]).items()],
     )
     client.log_artifacts(run.run_id, str(results))
     client.log_artifacts(run.run_id, str(trained / "sample"), "evidence/sample")
@@ -68,14 +68,6 @@ def register(registry: Registry, model: Model[Any], revision: str) -> Version:
         tags=lineage | {"metric": model.metric.name, "metrics": json.dumps(metrics)},
     )
     return registry.version(model.name, int(made.version))
-
-
-def _flat(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for name, value in params.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, json.dumps(value)
 
 
 def _save_pyfunc(model: Model[Any], trained: Path, features: list[str], folder: Path) -> None:

@@ -66,6 +66,10 @@ def _unless(error_code: str) -> Iterator[None]:
             raise
 
 
+def _aliases(registered: "RegisteredModel") -> dict[str, int]:
+    return {name: int(number) for name, number in registered.aliases.items()}
+
+
 class Registry:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -110,13 +114,14 @@ class Registry:
 
     def aliases(self, model: str) -> dict[str, int]:
         registered = self.registered(model)
-        return {name: int(n) for name, n in registered.aliases.items()} if registered else {}
+        return _aliases(registered) if registered else {}
 
     def versions(self, model: str) -> list[Version]:
         """Oldest first."""
-        if self.registered(model) is None:
+        registered = self.registered(model)
+        if registered is None:
             return []
-        aliases, query = self.aliases(model), f"name = '{model}'"
+        aliases, query = _aliases(registered), f"name = '{model}'"
         page = self.client.search_model_versions(query)
         found = list(page)
         while page.token:

@@ -9,7 +9,6 @@ import pandas as pd
 from culicast.core.errors import InputError, some
 from culicast.core.model import Spread, Trained
 from culicast.core.schema import Tables
-from culicast.core.steps import Step
 from culicast.wnv.area.features import Features
 from culicast.wnv.area.fit import Trial, fit, fit_and_predict, weather_features
 from culicast.wnv.area.params import AreaParams
@@ -35,7 +34,8 @@ def train(tables: Tables, params: AreaParams, spread: Spread) -> Trained:
             "wnv-area needs at least two seasons of detections to train, with areas both positive "
             f"and not, and {params.earlier_seasons + 1} seasons to be judged. Add earlier ones"
         )
-    folds = _folds(features, sorted(training["fold"].unique().tolist()))
+    seasons = sorted(training["fold"].unique().tolist())
+    folds = _folds(features, seasons)
 
     # A trial's forecasts of one season serve twice: as its backtest, and to choose for later ones.
     trials = [Trial(*pair) for pair in product(params.depths, params.rounds)]
@@ -68,7 +68,7 @@ def train(tables: Tables, params: AreaParams, spread: Spread) -> Trained:
         training=training,
         predictions=_with_truth(pd.concat([none, *backtest]), training, "inner"),
         details={
-            "seasons": sorted(training["fold"].unique().tolist()),
+            "seasons": seasons,
             "trials": len(trials) * len(params.weather_shares),
             "chosen": _described((trial, weather_share if weather else 0.0)),
             "chosen_by_season": {str(year): _described(choice) for year, choice in chosen.items()},
@@ -100,8 +100,7 @@ def _notes(features: Features) -> list[str]:
 def _folds(features: Features, seasons: list[int]) -> list[_Fold]:
     params, folds = features.params, []
     for year in seasons[2:]:  # training rows need a second season for their history
-        steps = [Step(year, n) for n in range(params.first_step, params.last_step + 1)]
-        issues = [features.scheduled(step) for step in steps]
+        issues = [features.scheduled(step) for step in params.steps(year)]
         training = features.training_rows(issues[0].as_of, before=year)
         if training["truth"].nunique() == 2:
             test = pd.concat(map(features.forecast_rows, issues), ignore_index=True)

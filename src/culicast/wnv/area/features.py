@@ -14,7 +14,7 @@ from culicast.core.steps import STEP_DAYS, Issue, Step
 from culicast.wnv.area.history import History
 from culicast.wnv.area.neighbours import nearby_weights
 from culicast.wnv.area.params import AreaParams
-from culicast.wnv.area.surveillance import Snapshot, Surveillance
+from culicast.wnv.area.surveillance import Surveillance
 from culicast.wnv.area.weather import Weather
 
 _NEARBY_SHARE = 0.25  # of an area's usual level that comes from its neighbours' history
@@ -65,18 +65,10 @@ class Features:
         parts = []
         for year in seasons:
             history = History.of(snapshot, [y for y in seasons if y != year], year, season)
-            targets = self.known_steps(snapshot, year)
+            targets = snapshot.known_among(self.params.steps(year))
             rows = self._rows([self.scheduled(target) for target in targets], history)
-            parts.append(rows.assign(truth=self.truth(snapshot, targets)))
+            parts.append(rows.assign(truth=snapshot.truth(targets)))
         return pd.concat(parts, ignore_index=True)
-
-    def known_steps(self, snapshot: Snapshot, year: int) -> list[Step]:
-        numbers = range(self.params.first_step, self.params.last_step + 1)
-        return [Step(year, n) for n in numbers if snapshot.known[snapshot.at(Step(year, n))]]
-
-    @staticmethod
-    def truth(snapshot: Snapshot, targets: Sequence[Step]) -> np.ndarray:
-        return np.concatenate([snapshot.positive[snapshot.at(t)] for t in targets]).astype(int)
 
     def _rows(self, issues: Sequence[Issue], history: History) -> pd.DataFrame:
         areas = self.surveillance.areas["area"].to_numpy()

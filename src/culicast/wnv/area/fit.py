@@ -26,7 +26,7 @@ def weather_features(rows: pd.DataFrame) -> list[str]:
 
 
 def fit(
-    rows: pd.DataFrame, trial: Trial, params: AreaParams, weather_share: float = 1.0
+    rows: pd.DataFrame, trial: Trial, params: AreaParams, weather_share: float
 ) -> dict[str, bytes]:
     """The files that the scorer loads."""
     truth = rows["truth"].to_numpy()

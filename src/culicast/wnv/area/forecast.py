@@ -11,6 +11,7 @@ from culicast.core.steps import Issue, Step
 from culicast.wnv.area.features import Features
 from culicast.wnv.area.params import AreaParams
 from culicast.wnv.area.prepare import prepare
+from culicast.wnv.area.surveillance import Surveillance
 
 _SAMPLE_AREAS = 8
 
@@ -27,16 +28,15 @@ def forecast_rows(tables: Tables, params: AreaParams, as_of: date) -> pd.DataFra
 
 
 def outcomes(tables: Tables, params: AreaParams) -> pd.DataFrame:
-    features = Features(tables, params)
-    surveillance = features.surveillance
+    surveillance = Surveillance(tables, params)
     snapshot = surveillance.on(surveillance.last_day)
     years = snapshot.seasons(params.season)
-    steps = [step for year in years for step in features.known_steps(snapshot, year)]
+    steps = [step for year in years for step in snapshot.known_among(params.steps(year))]
     rows = pd.MultiIndex.from_product(
         [[step.start.isoformat() for step in steps], surveillance.areas["area"]],
         names=["start", "area"],
     ).to_frame(index=False)
-    return rows.assign(truth=features.truth(snapshot, steps) if steps else 0)
+    return rows.assign(truth=snapshot.truth(steps))
 
 
 def sample(tables: Tables) -> Tables:

@@ -35,6 +35,9 @@ class AreaParams(ModelParams):
         """The season's place along an axis of a year's steps."""
         return slice(self.first_step - 1, self.last_step)
 
+    def steps(self, year: int) -> list[Step]:
+        return [Step(year, number) for number in range(self.first_step, self.last_step + 1)]
+
     def in_season(self, step: Step) -> bool:
         return self.first_step <= step.number <= self.last_step
 

@@ -1,5 +1,6 @@
 """What surveillance had shown by a given day. Labels, features and baselines all start here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -28,9 +29,8 @@ class Snapshot:
     positive: NDArray[np.bool_]
     known: NDArray[np.bool_]  # (year, step): no detection there means that there was none
     silent: NDArray[np.bool_]  # (year, step): the feed was dead for some or all of it
-    reports: (
-        pd.DataFrame
-    )  # the positive ones: date, step (its index), area (its place), host, count
+    # The positive ones: date, step (its index), area (its place), host, count.
+    reports: pd.DataFrame
     last_report: date | None
     silent_since: date | None  # set if reports have stopped for far longer than usual
 
@@ -40,6 +40,13 @@ class Snapshot:
 
     def at(self, step: Step) -> tuple[int, int]:
         return step.year - self.first_year, step.number - 1
+
+    def known_among(self, steps: Sequence[Step]) -> list[Step]:
+        return [step for step in steps if self.known[self.at(step)]]
+
+    def truth(self, steps: Sequence[Step]) -> NDArray[np.int64]:
+        """Labels by step, then by area."""
+        return np.array([self.positive[self.at(step)] for step in steps], np.int64).ravel()
 
 
 class Surveillance:
@@ -125,7 +132,7 @@ class Surveillance:
             since, dated, _STEADY_FOR_GAP
         )
         inside = (since[too_long, None] < ends) & (ends < dated[too_long, None])
-        return np.asarray(inside.any(axis=0) & ~np.isin(starts, _step_starts(dated, starts)))
+        return np.asarray(inside.any(axis=0) & ~np.isin(step_indices(starts), step_indices(dated)))
 
 
 def _first_real_year(row_years: NDArray[np.int64]) -> int:
@@ -133,10 +140,6 @@ def _first_real_year(row_years: NDArray[np.int64]) -> int:
     present, rows = np.unique(row_years, return_counts=True)
     stray = (np.diff(present) > 2) & (rows.cumsum()[:-1] <= _STRAY_SHARE * rows.sum())
     return int(present[1:][stray].max(initial=0))
-
-
-def _step_starts(days: Days, starts: Days) -> Days:
-    return starts[np.searchsorted(starts, days, side="right") - 1]
 
 
 def _step_bounds(first_year: int, count: int) -> tuple[Days, Days]:

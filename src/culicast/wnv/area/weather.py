@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from culicast.core.metrics import Floats
+from culicast.core.metrics import Floats, ratio
 from culicast.core.steps import STEPS_PER_YEAR, Issue, Step, step_indices
 from culicast.wnv.area.prepare import WEATHER_KEYS
 
@@ -69,15 +69,11 @@ class Weather:
         totals, counts = np.zeros((2, self._areas, len(self._variables)))
         np.add.at(totals, places, np.nan_to_num(values))
         np.add.at(counts, places, ~np.isnan(values))
-        means = _divide(totals, counts)
+        means = ratio(totals, counts)
         if published.all():
             self._settled[step] = (self._reported[rows].max(initial=np.datetime64(0, "D")), means)
         return means
 
 
-def _divide(totals: Floats, counts: Floats) -> Floats:
-    return np.divide(totals, counts, out=np.full(totals.shape, np.nan), where=counts > 0)
-
-
 def _mean(values: Floats) -> Floats:
-    return _divide(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0))
+    return ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0))
