@@ -25,11 +25,16 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")
-def italy():
+def reference_data():
     folder = os.environ.get("CULICAST_REFERENCE_DATA")
     if not folder:
         pytest.skip("CULICAST_REFERENCE_DATA is not set")
-    return Path(folder, "italy")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def italy(reference_data):
+    return reference_data / "italy"
 
 
 @pytest.fixture(scope="session")

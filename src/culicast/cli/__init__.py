@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from culicast.cli import flows, models, wnv, workspace
+from culicast.cli import containers, facade, flows, models, wnv, workspace
 from culicast.cli.session import group, session
 
 _ANYWHERE = ("--json", "--verbose")
@@ -19,6 +19,8 @@ app.add_typer(workspace.app)
 app.add_typer(flows.app)
 app.add_typer(models.app, name="models")
 app.add_typer(wnv.app, name="wnv")
+app.add_typer(facade.app, name="facade")
+app.add_typer(containers.app, name="containers")
 
 
 @app.callback()

@@ -18,6 +18,14 @@ class Resources(Settings):
     gpus: Gpus = 0.0
 
 
+class Team(Settings):
+    """The workers that train one network together, and what each asks for."""
+
+    workers: int = Field(default=1, ge=1, le=256)
+    cpus: int = Field(default=1, ge=1)
+    gpus: Gpus = "auto"  # here, a whole one
+
+
 class ModelParams(Settings):
     seed: int = Field(default=0, ge=0, lt=2**31)
     resources: Resources = Resources()

@@ -1,0 +1,5 @@
+"""`facade evaluate`."""
+
+from culicast.cli.session import group
+
+app = group()

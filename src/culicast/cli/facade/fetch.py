@@ -1,0 +1,5 @@
+"""`facade fetch`."""
+
+from culicast.cli.session import group
+
+app = group()

@@ -1,0 +1,5 @@
+"""`facade map`."""
+
+from culicast.cli.session import group
+
+app = group()

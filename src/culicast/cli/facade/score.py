@@ -1,0 +1,5 @@
+"""`facade score`."""
+
+from culicast.cli.session import group
+
+app = group()

@@ -1,0 +1,1 @@
+"""Which water containers hold Aedes pupae."""

@@ -1,0 +1,6 @@
+"""The scale: 1 is the worst condition, and 5 the best."""
+
+GRADES = (1, 2, 3, 4, 5)
+WORST, BEST = GRADES[0], GRADES[-1]
+POOR = 2  # this grade and those under it count as poor
+CHANCES = tuple(f"p{grade}" for grade in GRADES)  # the columns of each grade's probability
