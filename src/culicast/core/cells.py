@@ -15,9 +15,10 @@ from culicast.core.schema import Column, Spelling
 _NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nd", "n.d.", "-", "--", "–", "—"}  # noqa: RUF001
 _FLAGS = {
     **dict.fromkeys("1 1.0 true t yes y si sim s vero verdadeiro + pos".split(), True),
-    **dict.fromkeys("positive positivo positiva detected".split(), True),
+    **dict.fromkeys("positive positivo positiva detected present presente".split(), True),
     **dict.fromkeys("0 0.0 false f no n nao falso - neg".split(), False),
     **dict.fromkeys("negative negativo negativa not_detected".split(), False),
+    **dict.fromkeys("absent ausente assente".split(), False),
 }
 # English, Italian and Portuguese, by their first three letters.
 _MONTH_NAMES = "jan|gen feb|fev mar apr|abr may|mag|mai jun|giu jul|lug aug|ago sep|set oct|ott|out nov dec|dic|dez"  # noqa: E501
@@ -28,6 +29,8 @@ _MONTHS = {
 }
 _TIME = re.compile(r"(t|,?\s+)\d{1,2}:\d\d.*$")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})[-/. ]+(\d{1,2})[-/. ]+(\d{1,4})\.?")
+_COUNT_RANGE = re.compile(r"(\d{1,6}) ?(?:(?:[-\u2013]|to|a) ?([1-9]\d{0,5})|\+)")
+_COUNT_ABOVE = re.compile(r"(?:>|more than|over|mais de) ?(\d{1,6})")
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 _LONGEST_DATE = 80
 _COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
@@ -59,6 +62,8 @@ def parse_column(cells: pd.Series, column: Column, spelling: Spelling) -> pd.Ser
 
     if column.kind in ("number", "integer"):
         values = _numbers(spellings, column, spelling, refuse)
+    elif column.kind == "count":
+        values = _counts(spellings, column, spelling, refuse)
     elif column.kind == "date":
         values = _dates(spellings, spelling, refuse)
     elif column.kind == "flag":
@@ -103,6 +108,31 @@ def _numbers(cells: pd.Series, column: Column, spelling: Spelling, refuse: _Refu
     if column.kind == "integer":
         refuse(values.notna() & (values % 1 != 0), "must be a whole number")
     return values
+
+
+def _counts(cells: pd.Series, column: Column, spelling: Spelling, refuse: _Refuse) -> pd.Series:
+    """Yes and no are 1 and 0, and a range is the least that it can be."""
+    words = cells.map(as_text).astype("str").str.lower()
+    worded = words.map(_worded_count).astype(float)
+    if not (words == "+").any():
+        worded = worded.mask(words == "-")  # alone, a dash is an empty cell
+    numeric = words.str.fullmatch("[+]?[.,]?[0-9][0-9., '\u00a0\u202f\u2019]*(e[+-]?[0-9]+)?")
+    refuse(
+        ~numeric & worded.isna() & ~words.isin(_NO_VALUE - {"none"}),  # none could be 0
+        "must be a count of 0 or more, or yes/no; leave it empty if it is unknown",
+    )
+    return _numbers(cells.astype(object).where(numeric, ""), column, spelling, refuse).fillna(
+        worded
+    )
+
+
+def _worded_count(word: str) -> float | None:
+    if above := _COUNT_ABOVE.fullmatch(word):
+        return int(above[1]) + 1
+    # 0-5 says neither yes nor no.
+    if (span := _COUNT_RANGE.fullmatch(word)) and 0 < int(span[1]) <= int(span[2] or span[1]):
+        return int(span[1])
+    return _FLAGS.get(plain(word))
 
 
 def _decimal_mark(text: pd.Series, column: Column, refuse: _Refuse) -> str:
