@@ -1,0 +1,1 @@
+"""Judging grades: against the truth, a constant, and the raters' own disagreement."""
