@@ -1,7 +1,139 @@
 """Commands on container surveys."""
 
-from culicast.cli import containers_score
-from culicast.cli.session import group
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from culicast.cli import containers_score, options
+from culicast.cli.session import group, session
+from culicast.core.errors import InputError
 
 app = group("Which water containers hold Aedes pupae.")
 app.add_typer(containers_score.app)
+
+Survey = Annotated[Path, typer.Argument(metavar="SURVEY", help="One row per container.")]
+_UPPER_BOUNDS = (
+    "The House and Breteau indices are upper bounds, since premises with no container are not "
+    "counted. List all the premises inspected with --premises."
+)
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+@app.command()
+def indices(
+    survey: Survey,
+    premises: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="All premises inspected: premise, stratum, residents."),
+    ] = None,
+    columns: options.Columns = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    premises_sheet: Annotated[str | None, typer.Option(help="The sheet of --premises.")] = None,
+) -> None:
+    """House, Container and Breteau indices by stratum, with 95% intervals.
+
+    The survey has premise, larvae or pupae (counts or yes/no), and maybe stratum and kind. A
+    container is positive if it has larvae or pupae.
+    """
+    from culicast.containers.field.indices import survey_indices
+    from culicast.containers.field.survey import read_for_indices
+
+    notes = [] if premises else [_UPPER_BOUNDS]
+    spelling = options.spelling(columns, decimal=decimal, sheet=sheet)
+    strata = survey_indices(*read_for_indices(survey, premises, spelling, notes, premises_sheet))
+    rows = [row | {"upper_bounds": not premises, "notes": notes} for row in strata]
+    session.show(rows, lambda: _show_indices(rows))
+    _tell(notes)
+
+
+def _show_indices(rows: list[dict[str, Any]]) -> None:
+    def line(row: dict[str, Any]) -> dict[str, Any]:
+        bound = " (at most)" if row["upper_bounds"] else ""
+        doubt = f" ({row['band_low']} to {row['band_high']})"
+        shown = {
+            "stratum": row["stratum"],
+            "premises": row["premises"],
+            "containers": row["containers"],
+            f"House{bound}": _interval(row, "house_index", ".1f"),
+            f"band{bound}": row["band"] + doubt
+            if row["band_low"] != row["band_high"]
+            else row["band"],
+            "Container": _interval(row, "container_index", ".1f"),
+            f"Breteau{bound}": _interval(row, "breteau_index", ".1f"),
+        }
+        per_person = {"pupae per person": _interval(row, "pupae_per_person", ".2f")}
+        return shown | per_person if with_residents else shown
+
+    with_residents = any(row["residents"] for row in rows)
+    _table([line(row) for row in rows])
+    session.say("", "Indices are per 100, with 95% intervals.")
+    if rows[0]["classes"]:
+        session.say("", "Positive containers by LIRAa class:")
+        _table([{"stratum": row["stratum"], **row["classes"]} for row in rows])
+
+
+@app.command()
+def kinds(
+    survey: Survey,
+    out: Annotated[Path | None, typer.Option(metavar="CSV", help="Save the table.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw it, as PNG, SVG or PDF.")
+    ] = None,
+    columns: options.Columns = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Key containers: each kind's share of the containers and of the pupae.
+
+    The survey has kind, pupae (counts or yes/no), and premise or group.
+    """
+    from culicast.containers.field.key_containers import key_containers, key_containers_plot
+    from culicast.containers.field.survey import read_for_kinds
+    from culicast.core.export import write_csv
+    from culicast.core.files import staged
+
+    written = [path.resolve() for path in (out, plot) if path]
+    if len({survey.resolve(), *written}) <= len(written) or any(map(Path.is_dir, written)):
+        raise InputError("--out and --plot must each be a file of its own, and not the survey")
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise InputError(f"--plot {plot} must end in one of {', '.join(_PICTURES)}")
+    notes: list[str] = []
+    spelling = options.spelling(columns, decimal=decimal, sheet=sheet)
+    table = key_containers(read_for_kinds(survey, spelling, notes))
+    if out:
+        write_csv(out, table)
+    if plot:
+        with staged(plot) as draft:
+            key_containers_plot(table).savefig(draft, format=plot.suffix[1:], dpi=150)
+    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    lines = [
+        {
+            "kind": row["kind"],
+            "containers": row["containers"],
+            "with pupae": row["positive"],
+            "share of containers": _interval(row, "container_share", ".1%"),
+            "share of pupae": _interval(row, "pupae_share", ".1%"),
+        }
+        for row in rows
+    ]
+    session.show(rows, lambda: _table(lines))
+    _tell(notes)
+
+
+def _interval(row: Mapping[str, Any], name: str, style: str) -> str:
+    value, low, high = (row[name + end] for end in ("", "_low", "_high"))
+    if high is None:
+        return "n/a" if value is None else format(value, style)
+    return f"{value:{style}} ({low:{style}} to {high:{style}})"
+
+
+def _table(lines: list[dict[str, Any]]) -> None:
+    session.table(lines, list(lines[0]), "")
+
+
+def _tell(notes: list[str]) -> None:
+    for note in notes:
+        print(note, file=session.messages)

@@ -1,16 +1,55 @@
-"""95% intervals that stay honest when few or no containers are positive."""
+"""95% intervals that respect clustering, and stay honest when few or no containers are positive.
+
+What clusters carries the information of fewer, larger units. Their size is the variance between
+premises over that of independent draws (as in Korn and Graubard's intervals). A few positives
+cannot show it, so one imagined premise, of a size given as `lump`, is counted with them.
+"""
+
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import betaincinv
+from scipy.special import betaincinv, gammaincinv
 
 from culicast.core.metrics import Floats
 
+Interval = tuple[float, float, float]  # the estimate, low and high; NaN where there is none
 _TAIL = 0.025
+_NONE = (np.nan, np.nan, np.nan)
 
 
-def exact_share(share: Floats, draws: ArrayLike) -> tuple[Floats, Floats]:
+def exact_share(share: Any, draws: float) -> tuple[Any, Any]:
     """Clopper and Pearson's interval, for a number of draws that need not be whole."""
     hits, misses = share * draws, (1 - share) * draws
     low = np.where(hits == 0, 0, betaincinv(hits, misses + 1, _TAIL))
     return low, np.where(misses == 0, 1, betaincinv(hits + 1, misses, 1 - _TAIL))
+
+
+def lump_size(amounts: Floats) -> float:
+    """How many share a premise with the average container or pupa, itself included."""
+    return float(amounts @ amounts / amounts.sum()) if amounts.any() else np.nan
+
+
+def clustered_share(positive: Floats, inspected: Floats) -> Interval:
+    """The share that are positive, from each premise's two numbers."""
+    if not (total := inspected.sum()):
+        return _NONE
+    share = positive.sum() / total
+    independent = total * share * (1 - share)
+    unit = _unit(positive - share * inspected, independent, lump_size(inspected))
+    low, high = exact_share(share, total / unit)
+    return share, float(low), float(high)
+
+
+def clustered_rate(counts: Floats, exposure: Floats, lump: float) -> Interval:
+    """Counts per unit of exposure, with the exact Poisson interval of the larger units."""
+    if not (total := exposure.sum()):
+        return _NONE
+    rate = counts.sum() / total
+    unit = _unit(counts - rate * exposure, counts.sum(), lump)
+    units = counts.sum() / unit
+    low = gammaincinv(units, _TAIL) * unit / total if rate else 0.0
+    return rate, low, gammaincinv(units + 1, 1 - _TAIL) * unit / total
+
+
+def _unit(residuals: Floats, independent_variance: float, lump: float) -> float:
+    return float(np.maximum(1, (residuals @ residuals + lump**2) / (independent_variance + lump)))

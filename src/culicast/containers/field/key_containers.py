@@ -13,8 +13,9 @@ from culicast.core.metrics import Floats, ratio
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-NO_KIND = "(not recorded)"
+NOT_RECORDED = "(not recorded)"
 _RESAMPLES = 1_000
+_FEW_GROUPS = 30
 _MOST_BUNDLES = 2_000
 _MOST_KINDS = 1_000  # past this, the rarest are listed as one
 _KINDS_DRAWN = 15
@@ -31,7 +32,7 @@ def key_containers(rows: pd.DataFrame) -> pd.DataFrame:
     pupae at all, their shares are NaN. A row with no `group` is a group of its own.
     """
     rows = rows[rows["pupae"].notna()]
-    names = rows["kind"].astype("str").fillna(NO_KIND)
+    names = rows["kind"].astype("str").fillna(NOT_RECORDED)
     if len(rare := names.value_counts().index[_MOST_KINDS:]):
         names = names.mask(names.isin(rare), f"({len(rare):,} rarer kinds)")
     kinds, names = pd.factorize(names, sort=True)
@@ -56,7 +57,7 @@ def key_containers(rows: pd.DataFrame) -> pd.DataFrame:
     return table.sort_values(["pupae", "containers"], ascending=False, ignore_index=True)
 
 
-def _bundles(groups: pd.Series) -> Floats:
+def _bundles(groups: pd.Series) -> np.ndarray:
     """Whole groups dealt at random into a bounded number of bundles, which vary as they do."""
     codes, names = pd.factorize(groups, sort=True)
     alone = codes < 0
@@ -74,11 +75,11 @@ def _shares(name: str, amounts: Floats) -> dict[str, Floats]:
         share = amounts.sum(0) / amounts.sum()
         shares = ratio(totals, totals.sum(1, keepdims=True))
         low, high = np.nanquantile(shares, [0.025, 0.975], axis=0)
-        # Resampling cannot show what was never seen. So no interval is narrower than if each
-        # kind's appearance in a group were one independent draw.
+        # Resampling cannot show what was seldom or never seen. For such kinds, the interval is at
+        # least that of independent draws, one for each kind in each group. One group tells nothing.
         seen = np.count_nonzero(amounts) if count > 1 else 1e-9
         least, most = exact_share(share, seen)
-        few = np.count_nonzero(amounts, axis=0) < 30
+        few = np.count_nonzero(amounts, axis=0) < _FEW_GROUPS
         low, high = (
             np.where(few, np.fmin(low, least), low),
             np.where(few, np.fmax(high, most), high),
@@ -89,33 +90,32 @@ def _shares(name: str, amounts: Floats) -> dict[str, Floats]:
 def key_containers_plot(table: pd.DataFrame) -> "Figure":
     """The kinds with the most pupae, from `key_containers`."""
     from matplotlib.figure import Figure
-    from matplotlib.ticker import PercentFormatter
 
     drawn, others = table[:_KINDS_DRAWN], table[_KINDS_DRAWN:]
     figure = Figure(figsize=(6, 1.4 + 0.32 * len(drawn)), layout="constrained")
     axes = figure.subplots()
     places = np.arange(len(drawn))
     for share, label, colour, shift in (
-        ("pupae_share", pupae_mean(table), _RED, -0.19),
-        ("container_share", "all containers", _GREY, 0.19),
+        ("pupae_share", _counted(table), _RED, -0.19),
+        ("container_share", "containers", _GREY, 0.19),
     ):
-        axes.barh(places + shift, drawn[share], 0.38, color=colour, label=f"Share of {label}")
+        axes.barh(places + shift, drawn[share], 0.38, color=colour, label=f"Share of all {label}")
         ends = drawn[f"{share}_low"], drawn[f"{share}_high"]
         axes.hlines(places + shift, *ends, color="#222", linewidth=0.9)
     axes.set_yticks(places, map(_shortened, drawn["kind"]), parse_math=False)
     note = "Lines are 95% intervals."
     if len(others):
         rest = others["pupae_share"].sum()
-        note += f"\nNot drawn: {len(others):,} more, with {rest:.0%} of the {pupae_mean(table)}."
+        note += f"\nNot drawn: {len(others):,} more, with {rest:.0%} of the {_counted(table)}."
     figure.supxlabel(note, fontsize="medium")
     axes.set(xlim=(0, None), ylim=(max(len(drawn), 1) - 0.4, -0.6))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(frameon=False, loc="outside upper center", ncols=2)
     return figure
 
 
-def pupae_mean(table: pd.DataFrame) -> str:
+def _counted(table: pd.DataFrame) -> str:
     """What the table's `pupae` are: yes/no answers count containers, not insects."""
     return "pupae" if (table["pupae"] != table["positive"]).any() else "containers with pupae"
 

@@ -17,6 +17,7 @@ from culicast.containers.network.training import train
 from culicast.core.metrics import Floats
 
 MOST_WEIGHTS = 6_000  # memory grows with their square, and time with their cube
+START_SPREAD = 0.5
 _ROWS_AT_ONCE = 50_000
 _FLOATS = [np.float64, np.float32]
 
@@ -60,7 +61,9 @@ class BayesianNetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
             )
         rows, scaling = merge_rows(X, y == self.classes_[1], repeats)
         random = check_random_state(self.random_state)
-        fit = train(rows, self.hidden_units, self.max_epochs, random)
+        drawn = random.normal(0, START_SPREAD, (X.shape[1] + 2, self.hidden_units))
+        start = np.append(drawn[[*scaling.sources, -2, -1]], 0)
+        fit = train(rows, self.hidden_units, start, self.max_epochs)
         inner, outer = np.split(fit.weights, [-self.hidden_units - 1])
         coefs, intercepts = scaling.undo(inner.reshape(-1, self.hidden_units))
         self.coefs_, self.intercepts_ = [coefs, outer[:-1, None]], [intercepts, outer[-1:]]

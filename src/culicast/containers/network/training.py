@@ -13,8 +13,10 @@ from culicast.core.metrics import Floats
 
 FIRST_DAMPING, LAST_DAMPING, LEAST_GRADIENT = 0.005, 1e10, 1e-7
 FIRST_ALPHA, FIRST_BETA = 0.01, 1.0
-_LEAST_DAMPING = 1e-20  # at 0 it could never rise again
+LEAST_DAMPING = 1e-20  # at 0 it could never rise again
 _NEXT_TO_NOTHING = 1e-12
+_COLLAPSED_GAMMA = 2  # a constant output takes one weight
+_SETTLING_EPOCHS = 5
 _LIBRARIES = ThreadpoolController()
 
 
@@ -26,16 +28,20 @@ class Fit(NamedTuple):
     epochs: int
 
 
-def train(rows: Rows, units: int, max_epochs: int, random: np.random.RandomState) -> Fit:
-    errors = SquaredErrors(rows, units)
+def train(rows: Rows, units: int, start: Floats, max_epochs: int) -> Fit:
+    errors, count = SquaredErrors(rows, units), rows.repeats.sum()
     # Threads only slow matrices this small, and would make the result depend on the machine.
     with _LIBRARIES.limit(limits=1, user_api="blas"):
-        start = random.normal(0, 0.5, (rows.inputs.shape[1] + 1) * units + 1)
-        return minimise(errors, start, rows.repeats.sum(), max_epochs)
+        fit = _minimise(errors, start, count, max_epochs, settling=0)
+        # Until the network has found a rule, the evidence says that there is none: alpha grows,
+        # and takes every weight to 0. A second try gets a head start.
+        if fit.gamma < _COLLAPSED_GAMMA:
+            return _minimise(errors, start, count, max_epochs, _SETTLING_EPOCHS)
+        return fit
 
 
-def minimise(
-    errors: SquaredErrors, weights: Floats, rows: float, max_epochs: int, settling: int = 0
+def _minimise(
+    errors: SquaredErrors, weights: Floats, rows: float, max_epochs: int, settling: int
 ) -> Fit:
     """For the first `settling` epochs, alpha and beta stay as they start."""
     alpha, beta, gamma, damping = FIRST_ALPHA, FIRST_BETA, float(len(weights)), FIRST_DAMPING
@@ -57,9 +63,9 @@ def minimise(
             damping *= 10
         else:
             break
-        weights, damping, epochs = trial, max(damping * 0.1, _LEAST_DAMPING), epochs + 1
-        if min(data_error / rows, weight_error) < _NEXT_TO_NOTHING:
-            break  # alpha or beta would run off to infinity
+        weights, damping, epochs = trial, max(damping * 0.1, LEAST_DAMPING), epochs + 1
+        if data_error < _NEXT_TO_NOTHING * rows:
+            break  # a perfect fit: beta would run off to infinity
         slope, curvature = errors.derivatives(weights)
         if epochs > settling:
             with suppress(np.linalg.LinAlgError):
@@ -67,5 +73,8 @@ def minimise(
                 gamma = len(weights) - ridge * Factor(curvature, ridge).trace_of_inverse()
             # Gamma is above 0 but for rounding, and below the rows unless they weigh under 1.
             gamma = float(np.clip(gamma, _NEXT_TO_NOTHING, rows * (1 - _NEXT_TO_NOTHING)))
-            alpha, beta = gamma / (2 * weight_error), (rows - gamma) / (2 * data_error)
+            alpha, beta = (
+                gamma / (2 * max(weight_error, _NEXT_TO_NOTHING)),
+                (rows - gamma) / (2 * data_error),
+            )
     return Fit(weights, alpha, beta, gamma, epochs)

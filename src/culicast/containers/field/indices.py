@@ -1,0 +1,71 @@
+"""House, Container and Breteau indices, and pupae per person, by stratum."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from culicast.containers.field import liraa
+from culicast.containers.field.intervals import Interval, clustered_rate, clustered_share, lump_size
+from culicast.containers.field.survey import KEYS
+
+
+def survey_indices(survey: pd.DataFrame, premises: pd.DataFrame) -> list[dict[str, Any]]:
+    """One record per stratum, from `read_for_indices`. What cannot be worked out is None."""
+    containers = survey.reindex(columns=[*KEYS, "positive", "pupae"]).groupby(KEYS, sort=False)
+    found = containers["positive"].agg(rows="size", containers="count", positive="sum")
+    found["pupae"] = containers["pupae"].sum(skipna=False)
+    premises = premises.reindex(columns=[*KEYS, "residents"]).join(found, on=KEYS)
+    premises.loc[premises["rows"].isna(), found.columns] = 0
+    if "pupae" not in survey:
+        premises["pupae"] = np.nan
+    # A stratum with few pupae or none cannot show how many one more premise might hold.
+    brood = lump_size(premises["pupae"].dropna().to_numpy(float))
+    classes = _classes(survey, premises["stratum"].unique()) if "kind" in survey else {}
+    return [
+        {"stratum": name, **_indices(rows, brood), "classes": classes.get(name)}
+        for name, rows in premises.groupby("stratum")
+    ]
+
+
+def _indices(listed: pd.DataFrame, brood: float) -> dict[str, Any]:
+    rows, containers, positive, pupae, residents = (
+        listed[["rows", "containers", "positive", "pupae", "residents"]].to_numpy(float).T
+    )
+    known = (containers > 0) | (rows == 0)
+    containers, positive, each = containers[known], positive[known], np.ones(known.sum())
+    counted = ~np.isnan(pupae + residents)
+    house = _named("house_index", clustered_share(each * (positive > 0), each), 100)
+    breteau = clustered_rate(positive, each, np.fmax(1, lump_size(containers)))
+    band, least, most = (None if end is None else liraa.band(end) for end in house.values())
+    return {
+        "premises": len(each),
+        "positive_premises": int(np.count_nonzero(positive)),
+        "unknown_premises": len(listed) - len(each),
+        "containers": int(containers.sum()),
+        "positive_containers": int(positive.sum()),
+        "unknown_containers": int(rows.sum() - containers.sum()),
+        **house,
+        "band": band,
+        "band_low": least,
+        "band_high": most,
+        **_named("container_index", clustered_share(positive, containers), 100),
+        **_named("breteau_index", breteau, 100),
+        "residents": int(residents[counted].sum()) if counted.any() else None,
+        **_named("pupae_per_person", clustered_rate(pupae[counted], residents[counted], brood), 1),
+    }
+
+
+def _named(name: str, interval: Interval, per: int) -> dict[str, float | None]:
+    # Rounding keeps 39 in 1,000 from passing 3.9.
+    values = (None if np.isnan(value) else round(float(per * value), 10) for value in interval)
+    return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
+
+
+def _classes(survey: pd.DataFrame, strata: Any) -> dict[str, dict[str, int]]:
+    """Each stratum's positive containers by LIRAa class."""
+    positive = survey[survey["positive"] > 0]
+    kinds = positive["kind"].fillna("")
+    classes = kinds.map({kind: liraa.container_class(kind) for kind in kinds.unique()})
+    counts = pd.crosstab(positive["stratum"], classes)
+    return counts.reindex(index=strata, columns=liraa.CLASSES, fill_value=0).to_dict("index")

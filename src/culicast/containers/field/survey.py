@@ -1,0 +1,204 @@
+"""Reading a survey's containers, and the list of its premises. Notes are for the user."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from culicast.containers.field.key_containers import NOT_RECORDED
+from culicast.core.cells import parse_column, plain
+from culicast.core.errors import InputError, name_rows, some
+from culicast.core.schema import Column, Schema, Spelling, required
+from culicast.core.tables import UNREAD, about, read_table
+
+KEYS = ["stratum", "premise"]
+ONE_STRATUM = "all"
+# `pupae` is read as text first, to tell counts from yes/no.
+_FOR_INDICES = Schema(
+    "survey",
+    (
+        required("premise"),
+        Column("stratum"),
+        Column("pupae"),
+        Column("larvae", "count"),
+        Column("kind"),
+    ),
+    either=(("pupae",), ("larvae",)),
+)
+_FOR_KINDS = Schema("survey", (required("kind"), required("pupae"), *map(Column, ("group", *KEYS))))
+_PREMISES = Schema(
+    "premises", (required("premise"), Column("stratum"), Column("residents", "integer"))
+)
+
+
+def read_for_kinds(path: Path, spelling: Spelling, notes: list[str]) -> pd.DataFrame:
+    """Rows for `key_containers`."""
+    survey, _ = _read_survey(path, _FOR_KINDS, spelling, notes)
+    if unknown := survey["pupae"].isna().sum():
+        notes.append(f"Containers left out because pupae is unknown: {unknown:,}.")
+    if unknown == len(survey):
+        raise InputError(f"{path} has no row where pupae is known")
+    if not survey["pupae"].any():
+        notes.append("No container has pupae, so there are no shares of them.")
+    if "group" not in survey and "premise" in survey:
+        keys = survey.reindex(columns=KEYS).fillna({"stratum": 0})
+        survey["group"] = keys.groupby(KEYS, sort=False).ngroup()
+    elif "group" not in survey:
+        survey["group"] = None
+        notes.append(
+            "There is no premise or group column. The intervals take containers as independent, "
+            "and are too narrow if they come in clusters."
+        )
+    return survey
+
+
+def read_for_indices(
+    path: Path,
+    premises_path: Path | None,
+    spelling: Spelling,
+    notes: list[str],
+    premises_sheet: str | None = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The containers and the premises, both with `KEYS`. `pupae` is kept only if it is counted."""
+    ours = {name: theirs for name, theirs in spelling.columns.items() if name != "residents"}
+    survey, counted = _read_survey(
+        path, _FOR_INDICES, spelling.model_copy(update={"columns": ours}), notes
+    )
+    _refuse(path, survey, survey["premise"].isna(), "premise is empty; fill it in")
+    unread = f" (not read: {some(survey.attrs[UNREAD], 8)})" if survey.attrs[UNREAD] else ""
+    for absent, other in (("larvae", "pupae"), ("pupae", "larvae")):
+        if absent not in survey:
+            notes.append(f"There is no {absent} column{unread}, so only {other} count as positive.")
+    survey["positive"] = _positive(survey.filter(["larvae", "pupae"]), notes)
+    if not counted:
+        survey = survey.drop(columns="pupae", errors="ignore")
+    if premises_path is None:
+        survey["stratum"] = (
+            survey["stratum"].fillna(NOT_RECORDED) if "stratum" in survey else ONE_STRATUM
+        )
+        return survey, survey[KEYS].drop_duplicates()
+
+    premises = _read_premises(
+        premises_path, spelling.model_copy(update={"sheet": premises_sheet}), notes
+    )
+    if "residents" in premises and not counted:
+        notes.append("Pupae per person needs counts of pupae; these are absent, or only yes/no.")
+    elif "residents" in premises and (survey["pupae"].hasnans or premises["residents"].hasnans):
+        notes.append("Pupae per person leaves out premises where residents or pupae are unknown.")
+    if "stratum" not in premises:
+        if "stratum" in survey and survey["stratum"].nunique() > 1:
+            raise InputError(
+                f"{premises_path} lacks the column stratum, which the survey has; add it, so that "
+                "premises with no container count in their own"
+            )
+        premises["stratum"] = next(iter(survey.get("stratum", pd.Series()).dropna()), ONE_STRATUM)
+    premises["stratum"] = premises["stratum"].fillna(NOT_RECORDED)
+    survey["stratum"] = _listed_strata(path, survey, premises_path, premises)
+    return survey, premises
+
+
+def _read_survey(
+    path: Path, schema: Schema, spelling: Spelling, notes: list[str]
+) -> tuple[pd.DataFrame, bool]:
+    """And whether `pupae` holds counts. If not, it is made 0 or 1."""
+    survey = _tidied(read_table(path, schema, spelling))
+    if survey.empty:
+        raise InputError(f"{path} has no rows")
+    if "pupae" not in survey:
+        return survey, False
+    with about(str(path)):
+        pupae = parse_column(survey["pupae"], Column("pupae", "count"), spelling)
+    inexact = (pupae > 0) & ~survey["pupae"].str.fullmatch(r"\+?[\d.,' ]+")
+    if inexact.any() and (pupae > 1).any():
+        notes.append(
+            f"{path}, {name_rows(survey.index[inexact], survey['pupae'][inexact])}: pupae is not "
+            "an exact count, so the whole column is read as yes/no."
+        )
+    counted = not inexact.any() and pupae.max() != 1
+    return survey.assign(
+        pupae=pupae if counted else (pupae > 0).astype(float).where(pupae.notna())
+    ), counted
+
+
+def _read_premises(path: Path, spelling: Spelling, notes: list[str]) -> pd.DataFrame:
+    """Each of `--column`'s names is used if the list has it, and ours if not."""
+    shared = {ours: spelling.columns[ours] for ours in KEYS if ours in spelling.columns}
+    own = {ours: theirs for ours, theirs in spelling.columns.items() if ours == "residents"}
+    either = Schema("premises", tuple(map(Column, (*KEYS, *shared.values()))))
+    has = read_table(path, either, Spelling(sheet=spelling.sheet)).columns
+    renamed = own | {ours: theirs for ours, theirs in shared.items() if theirs in has}
+    premises = _tidied(
+        read_table(path, _PREMISES, spelling.model_copy(update={"columns": renamed}))
+    )
+    if premises.empty:
+        raise InputError(f"{path} has no rows")
+    _refuse(path, premises, premises["premise"].isna(), "premise is empty; fill it in")
+    if "residents" in premises:
+        _refuse(path, premises, premises["residents"] < 0, "residents must be 0 or more")
+    distinct = premises.drop_duplicates()
+    clash = distinct.filter(KEYS).duplicated(keep=False)
+    _refuse(path, distinct, clash, "one premise has two numbers of residents; keep one row")
+    if repeats := len(premises) - len(distinct):
+        notes.append(f"Rows of {path} that repeat a premise, which counts once: {repeats:,}.")
+    return distinct
+
+
+def _tidied(table: pd.DataFrame) -> pd.DataFrame:
+    """Names that differ only in letter case or accents are one name, spelled as it first is."""
+    for name in table.columns.intersection(["premise", "group"]):
+        table[name] = table[name].str.upper()
+    for name in table.columns.intersection(["stratum", "kind"]):
+        table[name] = _spelled_as(table[name], table[name])
+    return table
+
+
+def _spelled_as(names: pd.Series, known: pd.Series) -> pd.Series:
+    first = {plain(name): name for name in known.dropna().unique()[::-1]}
+    spelled = {name: first.get(plain(name), name) for name in names.dropna().unique()}
+    return names.map(spelled).astype("str")
+
+
+def _positive(results: pd.DataFrame, notes: list[str]) -> pd.Series:
+    """1, 0, or NaN where nothing is recorded."""
+    positive, recorded = (results > 0).any(axis=1), results.notna()
+    known = recorded.any(axis=1)
+    if unknown := (~known).sum():
+        notes.append(
+            f"Containers with no result: {unknown:,}. They are left out, and so are premises "
+            "that have no other."
+        )
+    if partly := (known & ~positive & ~recorded.all(axis=1)).sum():
+        notes.append(
+            f"Containers counted as negative on only one of larvae and pupae, the other being "
+            f"empty: {partly:,}."
+        )
+    return positive.astype(float).where(known)
+
+
+def _listed_strata(
+    path: Path, survey: pd.DataFrame, premises_path: Path, premises: pd.DataFrame
+) -> pd.Series:
+    """Each container's stratum, as the list spells it. The list supplies any that are missing."""
+    strata = _spelled_as(survey.reindex(columns=KEYS)["stratum"], premises["stratum"])
+    shared = premises["premise"].duplicated(keep=False)
+    _refuse(
+        path,
+        survey,
+        strata.isna() & survey["premise"].isin(premises["premise"][shared]),
+        f"{premises_path} has this premise in several strata; give the survey's stratum too",
+    )
+    strata = strata.fillna(survey["premise"].map(premises[~shared].set_index("premise")["stratum"]))
+    keys = pd.MultiIndex.from_arrays([strata, survey["premise"]])
+    # Adding them would count a premise twice wherever the two files spell it differently.
+    _refuse(
+        path,
+        survey,
+        ~keys.isin(pd.MultiIndex.from_frame(premises[KEYS])),
+        f"{premises_path} does not list this premise in this stratum; add it, or correct its name",
+    )
+    return strata
+
+
+def _refuse(path: Path, table: pd.DataFrame, bad: pd.Series, problem: str) -> None:
+    if bad.any():
+        found = table["premise"][bad]
+        raise InputError(f"{path}, {name_rows(found.index, found.fillna(''))}: {problem}")
