@@ -19,8 +19,8 @@ from fnmatch import fnmatch
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlencode, urlsplit
 
+from culicast.sources import web
 from culicast.sources.granule import named
-from culicast.sources.imagery import web
 
 ROUTES = {
     "CMR": "cmr",
@@ -33,12 +33,19 @@ ROUTES = {
     "CDSE_FILES": "products",
     "DEM": "dem",
     "WORLDCOVER": "worldcover",
+    "MAPILLARY": "mapillary",
+    "PANORAMAX": "panoramax",
+    "KARTAVIEW": "kartaview",
+    "STREET_VIEW": "google",
 }
 SECRET = "hush"  # in every token, password and signature
 LOGINS = {
     "EARTHDATA_TOKEN": f"{SECRET}-earthdata",
     "CDSE_USERNAME": "someone",
     "CDSE_PASSWORD": f"{SECRET}-password",
+    "MAPILLARY_TOKEN": f"MLY|1|{SECRET}",
+    "KARTAVIEW_TOKEN": f"{SECRET}-kartaview",
+    "GOOGLE_MAPS_API_KEY": f"{SECRET}-google",
 }
 
 

@@ -20,6 +20,7 @@ import shapely
 
 from culicast.core import grids
 from culicast.core.errors import InputError, UnreachableError
+from culicast.sources import web
 from culicast.sources.granule import BUILT_UP, ELEVATION, LAND_COVER
 from culicast.sources.imagery import (
     SERVICES,
@@ -28,7 +29,6 @@ from culicast.sources.imagery import (
     nasa,
     planetary_computer,
     static_layers,
-    web,
 )
 from culicast.sources.imagery.tiles import sinusoidal_tiles
 from imagery_servers import (

@@ -17,7 +17,7 @@ from culicast.sources.granule import Granule, named
 from culicast.sources.imagery.downloads import Download, inside, usable_checksum
 from culicast.sources.imagery.request import Request
 from culicast.sources.imagery.tiles import is_wanted
-from culicast.sources.imagery.web import (
+from culicast.sources.web import (
     REFUSALS,
     Credential,
     Endpoint,

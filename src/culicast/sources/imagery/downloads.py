@@ -14,7 +14,7 @@ from culicast.core.errors import InputError, UnreachableError
 from culicast.core.files import digest
 from culicast.core.grids import check_size
 from culicast.sources.fetch import without_secrets
-from culicast.sources.imagery.web import (
+from culicast.sources.web import (
     REFUSALS,
     Credential,
     Json,

@@ -13,7 +13,7 @@ from culicast.sources.granule import NDVI, Granule, named
 from culicast.sources.imagery.downloads import Download, inside, usable_checksum
 from culicast.sources.imagery.request import Request
 from culicast.sources.imagery.tiles import is_wanted, sinusoidal_tiles
-from culicast.sources.imagery.web import Credential, Endpoint, Json, Page, search
+from culicast.sources.web import Credential, Endpoint, Json, Page, search
 
 CATALOGUE = Endpoint("CULICAST_CMR_URL", "https://cmr.earthdata.nasa.gov/search/granules.umm_json")
 FILES = Endpoint(

@@ -11,7 +11,7 @@ from culicast.sources.granule import Granule, named
 from culicast.sources.imagery.downloads import Download, inside
 from culicast.sources.imagery.request import Request
 from culicast.sources.imagery.tiles import is_wanted, sinusoidal_tiles
-from culicast.sources.imagery.web import Credential, Endpoint, Json, Page, ask, search, seconds_to
+from culicast.sources.web import Credential, Endpoint, Json, Page, ask, search, seconds_to
 
 _API = "https://planetarycomputer.microsoft.com/api"
 CATALOGUE = Endpoint("CULICAST_PLANETARY_COMPUTER_URL", f"{_API}/stac/v1/search")

@@ -14,7 +14,7 @@ from culicast.sources.granule import BUILT_UP, ELEVATION, LAND_COVER, Granule
 from culicast.sources.imagery.downloads import Download
 from culicast.sources.imagery.request import Request
 from culicast.sources.imagery.tiles import degree_tiles
-from culicast.sources.imagery.web import Endpoint, ask, retried
+from culicast.sources.web import Endpoint, ask, retried
 
 
 @dataclass(frozen=True)

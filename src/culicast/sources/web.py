@@ -25,13 +25,16 @@ LONGEST_WAIT_S = 120
 MAX_PAGES = 1_000
 MAX_REPLY_BYTES = 64 << 20
 REFUSALS = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
+MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _MAX_REDIRECTS = 10
+_MAX_ERROR_BYTES = 1 << 16
 _TIMEOUT = httpx.Timeout(120, connect=20)
 _BACK_OFF = tenacity.wait_exponential(2) + tenacity.wait_random(0, 1)
 
 T = TypeVar("T")
 Call = Mapping[str, Any]  # the arguments of httpx's `build_request`
 Json = Any
+Explain = Callable[[Json], None]  # raises what the body of an error means, if it knows
 
 log = logging.getLogger(__name__)
 _trusted_authorities = cache(httpx.create_ssl_context)  # slow to load
@@ -46,6 +49,10 @@ class TransientError(Exception):
     def __init__(self, reason: str, wait_s: float = 0) -> None:
         super().__init__(reason)
         self.wait_s = wait_s
+
+
+class TooLongError(TransientError):
+    pass
 
 
 class StatusError(InputError):
@@ -160,7 +167,9 @@ def retried(subject: str, attempt: Callable[[], T]) -> T:
 
 
 @contextmanager
-def opened(call: Call, credential: Credential | None = None) -> Iterator[httpx.Response]:
+def opened(
+    call: Call, credential: Credential | None = None, explain: Explain | None = None
+) -> Iterator[httpx.Response]:
     """One attempt at a successful reply, whose body is still to be read."""
     try:
         with (
@@ -169,6 +178,9 @@ def opened(call: Call, credential: Credential | None = None) -> Iterator[httpx.R
             ) as client,
             closing(_admitted(client, call, credential)) as reply,
         ):
+            if explain and not reply.is_success:
+                with suppress(TooLongError, *MISSHAPEN):
+                    explain(json.loads(body_of(reply, _MAX_ERROR_BYTES)))
             if reply.status_code in (408, 429) or reply.is_server_error:
                 raise TransientError(_answered(reply), _retry_after_s(reply))
             if not reply.is_success:
@@ -230,20 +242,22 @@ def seconds_to(moment: datetime) -> float:
     return (in_utc(moment) - datetime.now(UTC)).total_seconds()
 
 
-def ask(call: Call, read: Callable[[bytes, httpx.Headers], T]) -> T:
-    """One attempt at a small reply. `read` may assume its shape."""
+def body_of(reply: httpx.Response, most_bytes: int) -> bytes:
     body = bytearray()
-    with opened(call) as reply:
-        for chunk in reply.iter_bytes():
-            body += chunk
-            if len(body) > MAX_REPLY_BYTES:
-                raise TransientError(f"{reply.url.host} sent a reply that is too long")
+    for chunk in reply.iter_bytes():
+        body += chunk
+        if len(body) > most_bytes:
+            raise TooLongError(f"{reply.url.host} sent a reply that is too long")
+    return bytes(body)
+
+
+def ask(call: Call, read: Callable[[bytes, httpx.Headers], T], explain: Explain | None = None) -> T:
+    """One attempt at a small reply. `read` may assume its shape."""
+    with opened(call, explain=explain) as reply:
+        body = body_of(reply, MAX_REPLY_BYTES)
     try:
-        return read(bytes(body), reply.headers)
-    except (
-        *(ValueError, LookupError, TypeError, AttributeError),
-        *(OverflowError, RecursionError, httpx.InvalidURL),
-    ):
+        return read(body, reply.headers)
+    except (*MISSHAPEN, httpx.InvalidURL):
         raise TransientError(f"{reply.url.host} sent a reply that cannot be read") from None
 
 
