@@ -1,0 +1,1 @@
+"""Photos of facades from street imagery: where to look, which shot sees it, and the folder."""

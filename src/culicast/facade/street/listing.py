@@ -1,0 +1,72 @@
+"""Bringing photos.csv up to date, with everything that its users have typed into it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from culicast.core.cells import as_text, plain
+from culicast.core.errors import InputError
+from culicast.core.export import write_csv
+from culicast.core.grids import read_grid
+from culicast.core.tables import about
+from culicast.facade.street.choosing import Photo
+
+_MARKS = {"image", "source", "licence", "credit"}
+
+
+@dataclass(frozen=True)
+class _Signed:
+    """A number as it was typed. As text, `write_csv` would take its sign for a formula's."""
+
+    typed: str
+
+    def __str__(self) -> str:
+        return self.typed
+
+
+def update_listing(path: Path, photos: Sequence[Photo]) -> int:
+    """Add the photos that it lacks, and give its number of rows."""
+    header, before = _read(path) if path.exists() else (list(Photo._fields), [])
+    names = [plain(name) for name in header]
+    image = names.index("image")
+    ours = {photo.image: photo._asdict() for photo in photos}
+    present = {name for name in ours if (path.parent / name).exists()}
+
+    def annotated(row: list[str]) -> bool:
+        return any(cell for name, cell in zip(names, row, strict=True) if name not in Photo._fields)
+
+    kept = [r for r in before if r[image] in present or r[image] not in ours or annotated(r)]
+    unlisted = present - {row[image] for row in kept}
+    if unlisted or len(kept) < len(before) or not path.exists():
+        old = [
+            [_cell(name, cell, ours.get(row[image])) for name, cell in zip(names, row, strict=True)]
+            for row in kept
+        ]
+        new = [[ours[key].get(name, "") for name in names] for key in ours if key in unlisted]
+        # By position, since a user's columns may share a name, or have none.
+        write_csv(path, pd.DataFrame(old + new, columns=header, dtype=object))
+    return len(kept) + len(unlisted)
+
+
+def _read(path: Path) -> tuple[list[str], list[list[str]]]:
+    with about(str(path)):
+        grid = read_grid(path, lambda row: len(_MARKS.intersection(map(plain, row))))
+        if not _MARKS.issubset(map(plain, grid.columns)):
+            raise InputError(
+                "is not a list of fetched photos, which has image, source, licence and credit, "
+                "and will not be replaced; choose another --out"
+            )
+    rows = [[as_text(cell) for cell in row] for row in grid.fillna("").to_numpy()]
+    return list(grid.columns), [row for row in rows if any(row)]
+
+
+def _cell(name: str, typed: str, fetched: dict[str, object] | None) -> object:
+    """Undo what a spreadsheet does on saving, so that old and new rows are spelled alike."""
+    if fetched and name in ("taken", "id"):
+        return fetched[name]
+    if name in ("lon", "lat", "heading"):
+        typed = typed.replace(",", ".")
+    return _Signed(typed) if re.fullmatch(r"[+-][\d.,]*(e-\d+)?", typed) else typed
