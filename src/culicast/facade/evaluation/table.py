@@ -35,10 +35,9 @@ def read_graded(path: Path, spelling: Spelling) -> tuple[pd.DataFrame, dict[str,
     with about(str(path)):
         table["grade"] = _true_grades(table, spelling)
         table[list(_TEXTS)] = table.reindex(columns=_TEXTS).astype("str")
-        answers = table.filter(["prediction", "baseline"])
-        table = table.assign(**np.floor(answers + 0.5))
         check_scale(table)
-        rounded = int((answers["prediction"] % 1 > 0).sum())
+        rounded = int((table["prediction"] % 1 > 0).sum())
+        table = table.assign(**_nearest(table.filter(["prediction", "baseline"])))
 
         table["photo"] = _photos(table)
         table["prediction"] = _one_prediction_each(table)
@@ -77,7 +76,7 @@ def read_graded(path: Path, spelling: Spelling) -> tuple[pd.DataFrame, dict[str,
 def check_scale(table: pd.DataFrame) -> None:
     """Refuse grades off the scale, and chances that are none, in whichever columns there are."""
     for name, values in table.filter(["grade", "prediction", "baseline"]).items():
-        if len(off := values[(values < WORST) | (values > BEST)]):
+        if len(off := values[(_nearest(values) < WORST) | (_nearest(values) > BEST)]):
             raise InputError(
                 f"{name_rows(off.index, off.map('{:g}'.format))}: {name} must be from {WORST} "
                 f"(worst) to {BEST}; correct it, or leave it empty"
@@ -89,6 +88,10 @@ def check_scale(table: pd.DataFrame) -> None:
             f"{name_rows(table.index[off])}: {' and '.join(chances)} must be chances that add up "
             "to 1 at most; correct them, or leave them out with --ignore"
         )
+
+
+def _nearest(values: Any) -> Any:
+    return np.floor(values + 0.5)
 
 
 def _true_grades(table: pd.DataFrame, spelling: Spelling) -> pd.Series:

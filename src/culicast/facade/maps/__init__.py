@@ -1,0 +1,1 @@
+"""From graded photos to the areas and buildings to visit."""

@@ -1,0 +1,234 @@
+import io
+import json
+import re
+from datetime import date, timedelta
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from bs4 import BeautifulSoup
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+
+from culicast.cli import app
+from culicast.cli.session import session
+from culicast.core.errors import InputError
+from culicast.facade.maps.intervals import mean_interval
+
+# Four blocks in a row, each about 100 m wide, with streets of 20 m between them.
+WEST, SOUTH, SIDE, PITCH = -47.06, -22.9, 0.001, 0.0012
+METRE = 1 / 102_500
+
+
+def blocks(**columns):
+    wests = WEST + PITCH * np.arange(4)
+    shapes = shapely.box(wests, SOUTH, wests + SIDE, SOUTH + SIDE)
+    return gpd.GeoDataFrame(columns or {"area": list("ABCD")}, geometry=shapes, crs=4326)
+
+
+def photos(block, grades, **columns):
+    lon = WEST + PITCH * "ABCD".index(block) + SIDE / 2
+    return pd.DataFrame({"grade": grades, "lon": lon, "lat": SOUTH + SIDE / 2, **columns})
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(session, "json", False)
+
+    def run(tables, *options, areas=None):
+        pd.concat(tables).to_csv("scores.csv", index=False)
+        if areas is None or isinstance(areas, gpd.GeoDataFrame):
+            (blocks() if areas is None else areas).to_file(areas := "areas.geojson")
+        monkeypatch.setattr(session, "results", io.StringIO())
+        words = ["--json", "facade", "map", "scores.csv", "--areas", areas, *options]
+        app([str(word) for word in words], standalone_mode=False)
+        return json.loads(session.results.getvalue())
+
+    return run
+
+
+def written(name):
+    return pd.read_csv(f"scores-map/{name}.csv", dtype={"area": "str"}).set_index("area")
+
+
+def page(tmp_path):
+    return BeautifulSoup((tmp_path / "scores-map/map.html").read_text(), "html.parser")
+
+
+def interval(values):
+    values = np.asarray(values, float)
+    return mean_interval(values.shape[-1], values.sum(-1), (values**2).sum(-1))
+
+
+@given(st.integers(0, 60), st.integers(1, 60), st.booleans())
+def test_a_shares_interval_is_clopper_pearsons(some, others, flipped):
+    poor = others if flipped else some
+    expected = binomtest(poor, some + others).proportion_ci()
+    assert interval(np.arange(some + others) < poor) == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize("count", [1, 5, 30, 200])
+def test_a_mean_grades_interval_covers_the_truth(count):
+    random, scaled = np.random.default_rng(0), np.linspace(0, 1, 5)
+    for shares in ([0.05, 0.15, 0.3, 0.3, 0.2], [0.04, 0, 0, 0.96, 0], [0.5, 0, 0, 0, 0.5]):
+        low, high = interval(random.choice(scaled, (2000, count), p=shares))
+        assert ((low <= scaled @ shares) & (scaled @ shares <= high)).mean() >= 0.945
+    low, high = interval([0.5] * count)
+    assert 0 < 0.5 - low == pytest.approx(high - 0.5)
+    assert high - low < 4 / count
+
+
+def test_thin_areas_are_unknown_and_nowhere_look_safe(run, tmp_path):
+    told = run([photos("A", [1, 2, 3, 4, 5]), photos("B", [5] * 4), photos("C", [5] * 6)])
+    areas = written("areas")
+
+    assert (told["areas_known"], told["areas_unknown"], told["visits"]) == (2, 2, 2)
+    assert areas.loc["A", ["rank", "mean_grade", "share_poor"]].tolist() == [1, 3, 0.4]
+    assert areas.loc["C", "share_poor_high"] > 0.4  # six good facades prove little
+    assert areas.loc["C", "mean_grade_low"] < 4
+    assert areas.loc[["B", "D"]].filter(regex="rank|priority|share|mean").isna().all(axis=None)
+    assert areas["photos_needed"].to_dict() == {"A": 0, "C": 0, "B": 1, "D": 5}
+    assert list(written("worklist").index) == ["A", "C"]
+    last = json.loads((tmp_path / "scores-map/areas.geojson").read_text())["features"][-1]
+    assert [last["properties"][key] for key in ("rank", "share_poor", "newest")] == [None] * 3
+    drawn = {
+        path.text[0]: path.get("class", [None])[0] for path in page(tmp_path).select("#areas path")
+    }
+    assert drawn == {"A": "v0-3", "B": "v0--1", "C": "v0-0", "D": None}
+
+
+def test_rows_stay_off_the_map_by_cause(run):
+    good = photos("A", [3] * 5)
+    across_the_street = photos("A", [3], lon=WEST - 25 * METRE)
+    nearer_to_b = photos("B", [3], lon=WEST + PITCH - 5 * METRE)
+    told = run(
+        [
+            *(good, across_the_street, nearer_to_b),
+            photos("A", [1, 9], problem="unlike the training photos"),
+            photos("A", [None]),
+            photos("A", [1, 1], lon=[None, 0], lat=0),
+            photos("A", [1, 1], lon=[WEST - 40 * METRE, 287_000], lat=[SOUTH, 7_465_000]),
+            photos("A", [1]).rename(columns={"lon": "lat", "lat": "lon"}),
+        ]
+    )
+    assert list(told["left_off"].values()) == [2, 1, 2, 1, 2]
+    assert "--column lon=lat" in told["notes"][0]
+    assert written("areas")["photos"].to_dict() == {"A": 6, "B": 1, "C": 0, "D": 0}
+    assert written("areas").loc["A", "share_poor"] == 0
+
+
+def test_a_building_counts_once_and_in_one_area(run):
+    twice = photos("A", [5], image="x.jpg")
+    told = run(
+        [
+            photos("A", [1] * 9, building="corner"),
+            photos("B", [1], building="corner"),
+            photos("A", [5, 5]),
+            *(twice, twice),
+            photos("A", [5], building="12"),
+            photos("D", [5], building="12"),  # another street's number 12
+        ]
+    )
+    areas = written("areas")
+    assert areas["buildings"].to_dict() == {"A": 5, "D": 1, "B": 0, "C": 0}
+    assert areas.loc["A", ["photos", "share_poor", "mean_grade"]].tolist() == [14, 0.2, 4.2]
+    assert "counted once in each area: 1." in " ".join(told["notes"])
+
+
+def test_a_models_chances_count_where_its_grades_hide_the_poor(run):
+    run([photos("A", [3] * 4, p1=0.1, p2=0.2), photos("A", [2])])
+    assert written("areas").loc["A", "share_poor"] == pytest.approx((4 * 0.3 + 1) / 5)
+
+
+def test_one_bad_photo_does_not_outrank_solid_evidence(run):
+    solid = photos("B", [2] * 8 + [4] * 2, building=["x"] * 3 + list("abcdefg"))
+    tables = [photos("A", [1], building="once"), solid, photos("C", [1] * 30 + [3] * 20)]
+    run(tables, "--min-photos", 1, "--budget", 2)
+    assert list(written("worklist").index) == ["C", "B"]
+
+    told = run(tables, "--by", "building", "--budget", 3)
+    assert (told["by"], told["visits"]) == ("building", 3)
+    assert written("worklist")["building"].iloc[0] == "x"
+    assert set(gpd.read_file("scores-map/worklist.geojson").geom_type) == {"Point"}
+
+
+def test_the_page_gives_age_and_credit_and_keeps_text_as_text(run, tmp_path):
+    days = [date.today() - timedelta(back) for back in (100, 2200, 2300, -400)]
+    imagery = {
+        "source": "<b>cam",
+        "licence": "CC BY-SA",
+        "credit": "=Ana",
+        "building": list("abcde"),
+    }
+    names = blocks(area=list("ABCD"), name=["</script><b>", "b", "c", "d"])
+    told = run([photos("A", [2] * 5, taken=[*days, None], **imagery)], areas=names)
+
+    assert written("areas").loc["A", ["age_years", "undated"]].tolist() == [6.0, 2]
+    assert "as it is: 2." in told["notes"][0]
+    shown = page(tmp_path)
+    assert all(text in shown.text for text in ("<b>cam", "CC BY-SA", "=Ana", "</script><b>"))
+    assert "v2-3" in shown.select("#areas path")[-1]["class"]
+    assert "'=Ana" in (tmp_path / "scores-map/credits.csv").read_text()
+
+
+def test_with_no_area_known_there_is_still_a_map(run, tmp_path):
+    assert run([photos("A", [1])])["visits"] == 0
+    assert "No area has enough photos" in page(tmp_path).text
+
+
+def test_columns_of_both_files_can_be_named_and_an_id_is_found(run):
+    theirs = photos("A", [3] * 5).rename(columns={"grade": "Nota"})
+    coded = blocks(CODE=list("wxyz"), CITY="Campinas", AREA=[0.1, 0.2, 0.3, 0.4]).to_crs(31983)
+    assert "named by CODE" in run([theirs], "--column", "grade=nota", areas=coded)["notes"][-1]
+    assert written("worklist").index[0] == "w"
+    run(
+        [theirs], "--column=grade=nota", "--column=area=b", areas=blocks(a=list("abcd"), b=range(4))
+    )
+    assert written("worklist").index[0] == "0"
+
+
+@pytest.mark.parametrize(
+    ("table", "areas", "message"),
+    [
+        (photos("A", [3, 6]), None, r"scores.csv, row 3 \('6'\): grade must be from 1"),
+        (photos("A", [3], p1=20, p2=30), None, "row 2: p1 and p2 must be chances"),
+        (photos("A", [3], lon=SOUTH, lat=WEST), None, "look swapped.*--column lon=lat"),
+        (photos("A", [3], lon=10), None, r"no row .* \(1 outside every area\)"),
+        (photos("A", []), None, "it is empty"),
+        (photos("A", [3]), blocks(a=list("abcd"), b=list("wxyz")), "--column area=THEIRS"),
+        (photos("A", [3]), blocks(area=list("ABBC")), "areas.geojson, row 3: .* repeats an id"),
+    ],
+)
+def test_bad_input_is_named(run, table, areas, message):
+    with pytest.raises(InputError, match=message):
+        run([table], areas=areas)
+
+
+def test_an_input_is_never_overwritten(run):
+    with pytest.raises(InputError, match=r"areas\.geojson is an input"):
+        run([photos("A", [3])], "--out", ".")
+
+
+def test_generated_positions_in_the_campinas_tracts(run, reference_data, tmp_path):
+    path = reference_data / "containers/campinas_geo/tracts_2022.geojson"
+    tracts = gpd.read_file(path, rows=30)
+    spots = tracts.sample_points(10, rng=0).get_coordinates()
+    poor = np.random.default_rng(0).random(300) < np.where(spots.index < 3, 0.9, 0.1)
+    scores = pd.DataFrame({"grade": np.where(poor, 2, 4), "lon": spots["x"], "lat": spots["y"]})
+    told = run([scores], "--budget", 3, areas=path)
+
+    assert (told["photos"], told["areas_known"], told["areas_unknown"]) == (300, 30, 2562)
+    assert set(written("worklist").index) == set(tracts["CD_SETOR"][:3])
+    html = (tmp_path / "scores-map/map.html").read_text()
+    assert len(html) < 1_000_000
+    opening, whole, first = (
+        np.array(box.split(), float) for box in re.findall(r'data-box="(.+?)"', html)[:3]
+    )
+    assert opening[2] < whole[2] / 5
+    mark = np.array(re.findall(r"translate\((.+?)\)", html)[-1].split(), float)
+    for box in (opening, first):
+        assert ((box[:2] < mark) & (mark < box[:2] + box[2:])).all()
