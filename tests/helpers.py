@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from culicast.core.areas import read_areas
-from culicast.core.model import in_turn
+from culicast.core.model import Workshop
 from culicast.core.tables import read_table
 from culicast.lifecycle import catalog, collecting, pipeline, retraining, revisions, stages
 from culicast.lifecycle.origins import Origin, record_origin
@@ -72,12 +72,13 @@ def answer(root, *arguments, **options):
 def register_version(workspace, inputs, through=None, name=MODEL):
     """A version from the real stage code and registry, without the start-up of DVC and Ray."""
     model = catalog.model(name)
-    for each in inputs.keys() - {"rasters"}:
+    for each in inputs.keys() - {"rasters", "facades"}:
         save_input(workspace, each, inputs[each])
     pipeline.write_plan(workspace, {name: through})
     params = read_params(workspace).of(name)
     tables = model.for_training(model.prepare(inputs, params, through), params)
-    stages.save_trained(workspace, model, tables, params, model.train(tables, params, in_turn))
+    trained = model.train(tables, params, Workshop(workspace.training_cache(name)))
+    stages.save_trained(workspace, model, tables, params, trained)
     stages.evaluate(workspace, model)
     return retraining.register(workspace, name, revisions.tag(workspace, name))
 

@@ -24,7 +24,10 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 @app.command()
 def add(
     name: Annotated[
-        str, typer.Argument(metavar="INPUT", help="areas, detections, weather or rasters.")
+        str,
+        typer.Argument(
+            metavar="INPUT", help="areas, detections, weather, rasters, facades or containers."
+        ),
     ],
     source: Annotated[
         str,

@@ -26,6 +26,7 @@ from culicast.core.errors import InputError, NotReadyError
 from culicast.core.metrics import Metric
 from culicast.core.schema import Schema, Tables
 from culicast.core.settings import ModelParams
+from culicast.core.teams import Together, alone
 
 Params = TypeVar("Params", bound=ModelParams)
 Result = TypeVar("Result")
@@ -42,6 +43,20 @@ class Spread(Protocol):
 def in_turn(work: Callable[..., Result], jobs: Sequence[tuple[Any, ...]]) -> list[Result]:
     """The `Spread` for a notebook."""
     return [work(*job) for job in jobs]
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """What training may use. It is itself a `Spread`, which is all that most models need."""
+
+    cache: Path  # kept between this model's trainings; it may be emptied at any time
+    spread: Spread = in_turn
+    together: Together = alone
+
+    def __call__(
+        self, work: Callable[..., Result], jobs: Sequence[tuple[Any, ...]]
+    ) -> list[Result]:
+        return self.spread(work, jobs)
 
 
 def lazily(function: str) -> Callable[..., Any]:
@@ -118,7 +133,7 @@ class Model(Generic[Params]):
     skill: Metric  # must clear its chance level
     # Inputs cut at a date -> all that the model reads. Equal content must give equal tables.
     prepare: Callable[[Tables, Params, date | None], Tables]
-    train: Callable[[Tables, Params, Spread], Trained]
+    train: Callable[[Tables, Params, Workshop], Trained]
     evaluate: Callable[[pd.DataFrame, Mapping[str, Any]], Evaluation]
     # A file that imports nothing of Culicast, with `load(folder) -> predict(frame)`.
     scorer: Path
@@ -136,6 +151,10 @@ class Model(Generic[Params]):
     shown_columns: tuple[str, ...] = ()  # extras for predictions.csv
     output: str = "probability"  # the scorer's column that stands beside `prediction`
     optional_features: tuple[str, ...] = ()  # prefixes of the columns that the scorer can lack
+    # Where what the scorer takes is too large for the registry: labelled rows and the stored
+    # inputs -> those of the rows that can still be scored, with it.
+    restore: Callable[[pd.DataFrame, Tables], pd.DataFrame] | None = None
+    tolerance: float = 1e-5  # how far the scorer's numbers may differ between machines
 
     @property
     def input_names(self) -> list[str]:

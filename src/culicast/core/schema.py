@@ -12,7 +12,7 @@ from pydantic import Field
 from culicast.core.settings import Settings
 
 Tables = Mapping[str, pd.DataFrame]
-Kind = Literal["text", "word", "number", "integer", "date", "flag"]
+Kind = Literal["text", "word", "number", "integer", "count", "date", "flag"]
 FOLDERS = "folders"  # in the attrs of a table that lists files: where they are stored, then staged
 
 
@@ -56,6 +56,7 @@ class Order:
     same_source: bool  # if so, what has left the source stays in the list
     stored: Path  # the last good files; never written to
     staging: Path  # for new files and work in progress; emptied once they are stored
+    listing: pd.DataFrame | None = None  # the user's table, for a collector that is `listed`
 
 
 @dataclass(frozen=True)
@@ -63,17 +64,22 @@ class Collector:
     """Turns a source of many files into our own, and a table with one row for each.
 
     A row has `file`, a name that changes when the content does, and `source`, for messages.
+
+    If it is `listed`, the source is a table whose first column names the files. That table comes
+    back with `file` and other columns added; rows may share a `file`, and need no `source`.
     """
 
     collect: Callable[[Order], tuple[pd.DataFrame, list[str]]]  # the table, and warnings
     services: tuple[str, ...] = ()
+    listed: bool = False
 
 
 @dataclass(frozen=True)
 class Schema:
     name: str
     columns: tuple[Column, ...]
-    others: Column | None = None  # the pattern for unlisted columns; None leaves them out
+    # The pattern for unlisted columns; None leaves them out. If it is required, one must be there.
+    others: Column | None = None
     either: tuple[tuple[str, ...], ...] = ()  # one of these sets of columns must be whole
     unique: tuple[str, ...] = ()
     polygons: bool = False

@@ -3,8 +3,9 @@
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from rich.console import Console
@@ -25,14 +26,27 @@ def side_by_side(
     title: str = "",
     threads: int | None = None,
 ) -> list[Result]:
-    """Keeps their order. The first failure drops the jobs that have not begun.
+    """Keeps their order. The first failure drops the jobs that have not begun."""
+    listed = list(jobs)
+    with ThreadPoolExecutor(threads or usable_threads()) as pool:
+        return list(with_progress(pool.map(work, listed), title, len(listed)))
 
-    With a title, a terminal shows a progress bar where Culicast's messages go.
-    """
+
+def streamed(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+    """As `side_by_side`, but it works only a little ahead of its reader, so memory stays flat."""
+    threads = usable_threads()
+    with ThreadPoolExecutor(threads) as pool:
+        ahead: deque[Future[Result]] = deque()
+        for job in jobs:
+            ahead.append(pool.submit(work, job))
+            if len(ahead) > 4 * threads:
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)
+
+
+def with_progress(results: Iterable[Result], title: str, total: int) -> Iterable[Result]:
+    """With a title, a terminal shows a progress bar where Culicast's messages go."""
     handlers = logging.getLogger("culicast").handlers
     console = Console(file=getattr(handlers[0], "stream", None) if handlers else sys.stderr)
-    listed = list(jobs)
-    hidden = not (title and listed and console.is_terminal)
-    with ThreadPoolExecutor(threads or usable_threads()) as pool:
-        done = pool.map(work, listed)
-        return list(done if hidden else track(done, title, len(listed), console=console))
+    shown = title and total and console.is_terminal
+    return track(results, title, total, console=console) if shown else results

@@ -5,6 +5,7 @@ This file is stored with each model version and runs without Culicast, so it imp
 
 import io
 import math
+import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -76,12 +77,19 @@ def pixels(jpeg: bytes, side: int) -> NDArray[np.uint8]:
         return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
 
 
+def check_file(path: str | Path) -> None:
+    if not os.path.isfile(path):  # noqa: PTH113  (pathlib raises on a very long name)
+        raise UnreadableError("missing")
+    if not os.access(path, os.R_OK):
+        raise UnreadableError("unreadable: no permission")
+    if Path(path).stat().st_size > MAX_BYTES:
+        raise UnreadableError(f"too large: over {MAX_BYTES >> 20} MB")
+
+
 @contextmanager
 def _opened(source: Source) -> Iterator[Image.Image]:
-    if not isinstance(source, bytes) and not Path(source).is_file():
-        raise UnreadableError("missing")
-    if (len(source) if isinstance(source, bytes) else Path(source).stat().st_size) > MAX_BYTES:
-        raise UnreadableError(f"too large: over {MAX_BYTES >> 20} MB")
+    if not isinstance(source, bytes):
+        check_file(source)
     too_large = UnreadableError(f"too large: over {MAX_PIXELS // 10**6} megapixels")
     file = io.BytesIO(source) if isinstance(source, bytes) else source
     try:
@@ -97,8 +105,6 @@ def _opened(source: Source) -> Iterator[Image.Image]:
         raise too_large from error
     except UnidentifiedImageError as error:
         raise UnreadableError("unreadable: not a photo, or cut off") from error
-    except PermissionError as error:
-        raise UnreadableError("unreadable: no permission") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
         raise UnreadableError("unreadable: cut off or damaged") from error
 

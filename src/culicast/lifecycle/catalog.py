@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 MODELS = {
     "wnv-area": "culicast.wnv.area.model:MODEL",
     "wnv-map": "culicast.wnv.map.model:MODEL",
+    "facade": "culicast.facade.model:MODEL",
 }
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from culicast.core.errors import InputError, some
 from culicast.core.files import digest
 from culicast.core.schema import FOLDERS, Order, Schema, Spelling
+from culicast.core.tables import read_table
 from culicast.lifecycle.origins import Origin, absolute, read_origins, whole_location
 from culicast.lifecycle.storage import load_inputs
 from culicast.lifecycle.validation import validate
@@ -21,6 +22,12 @@ log = logging.getLogger(__name__)
 def whole_origin(workspace: Workspace, schema: Schema, origin: Origin) -> Origin:
     """Part `modis,copernicus,./folder` into its services and its one folder."""
     known = schema.collector.services if schema.collector else ()
+    if schema.collector and schema.collector.listed:
+        if is_remote(origin.location) or origin.since is not None:
+            raise InputError(
+                f"The source of {schema.name} is a table on this machine, with its files beside it"
+            )
+        return origin.model_copy(update={"location": absolute(origin.location)})
     if origin.spelling != Spelling():
         raise InputError(f"{schema.name} is not a table, so the options for tables do not apply")
     parts = origin.location.split(",")
@@ -68,9 +75,14 @@ def collect(
     )
     # Storing one source's files must not throw away another's, which an `add` may be gathering.
     staging = workspace.staging(name) / digest(origin.services, origin.since, location)
+    folder, listing, label = Path(location) if location else None, None, name
+    if schema.collector.listed:
+        listing, label = read_table(Path(location), schema, origin.spelling), location
+        folder = Path(location).resolve().parent
     with workspace.locked(f"input-{name}", wait_s=-1):
         order = Order(
-            folder=Path(location) if location else None,
+            folder=folder,
+            listing=listing,
             services=origin.services,
             since=origin.since,
             areas=areas,
@@ -80,7 +92,7 @@ def collect(
             staging=staging,
         )
         table, warnings = schema.collector.collect(order)
-    warnings += validate(workspace, schema, table, name, areas)
+    warnings += validate(workspace, schema, table, label, areas)
     for warning in warnings:
         log.warning("Warning: %s", warning)
     table.attrs[FOLDERS] = [str(stored), str(staging)]

@@ -69,11 +69,13 @@ def beside(candidate: Stored, rival: Stored, column: str) -> pd.DataFrame:
     if "end" in rows:
         unseen = rows["end"] > rival.training["end"].max()
     else:
-        unseen = ~rows["group"].isin(rival.training["group"])
+        # A group's name can change as it gains rows, so it is also known by the rows in it.
+        regrouped = candidate.training.merge(rival.training[keys].drop_duplicates())["group"]
+        unseen = ~rows["group"].isin(rival.training["group"]) & ~rows["group"].isin(regrouped)
     fresh = rows[column].isna() & unseen
     # A rival that an upgrade has broken must not block its successor.
     if fresh.any() and rival.fault is None:
-        rows.loc[fresh, column] = rival.predict(rows[fresh])[candidate.model.output].to_numpy()
+        rows[column] = rows[column].fillna(rival.predict_labelled(rows[fresh]))
     return rows.dropna(subset=column)
 
 

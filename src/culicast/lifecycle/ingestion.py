@@ -111,7 +111,7 @@ def _read(
 ) -> Reading:
     if schema.collector is not None:
         listed, warnings = collecting.collect(workspace, schema, origin, location, areas)
-        return Reading(listed, notes=(), warnings=warnings)
+        return Reading(listed, (), listed.attrs.pop(UNREAD, []), warnings)
     label = without_secrets(location)
     log.info("Reading %s from %s", schema.name, label)
     notes: list[str] = []

@@ -13,12 +13,13 @@ from typing import Any
 from culicast.core.errors import CulicastError, InputError
 from culicast.core.export import write_csv
 from culicast.core.files import digest, read_json, write_json, write_text
-from culicast.core.model import Model, Trained
+from culicast.core.model import Model, Trained, Workshop
 from culicast.core.schema import Tables
 from culicast.core.settings import ModelParams
 from culicast.lifecycle import catalog, demo, pipeline
 from culicast.lifecycle.cluster import ray_tasks
 from culicast.lifecycle.params import read_params
+from culicast.lifecycle.ray_train import on_ray_train
 from culicast.lifecycle.storage import (
     content_hash,
     load_inputs,
@@ -26,6 +27,7 @@ from culicast.lifecycle.storage import (
     load_tables,
     save_table,
     save_tables,
+    with_folders,
 )
 from culicast.lifecycle.workspace import Workspace
 
@@ -40,9 +42,12 @@ def prepare(workspace: Workspace, model: Model[Any]) -> None:
 
 def train(workspace: Workspace, model: Model[Any]) -> None:
     everything = read_params(workspace)
-    params, tables = everything.of(model.name), load_tables(workspace.prepared(model.name))
-    with ray_tasks(model.name, params.resources, everything.ray.autoscaling) as (spread, granted):
-        trained = model.train(tables, params.model_copy(update={"resources": granted}), spread)
+    params, autoscaling = everything.of(model.name), everything.ray.autoscaling
+    tables = with_folders(workspace, load_tables(workspace.prepared(model.name)))
+    cache = workspace.training_cache(model.name)
+    with ray_tasks(model.name, params.resources, autoscaling) as (spread, granted):
+        workshop = Workshop(cache, spread, on_ray_train(cache / "checkpoints", autoscaling))
+        trained = model.train(tables, params.model_copy(update={"resources": granted}), workshop)
     save_trained(workspace, model, tables, params, trained)
 
 

@@ -17,6 +17,9 @@ _MARK = "culicast_format"
 
 
 def save_table(path: Path, table: pd.DataFrame) -> None:
+    if table.attrs.get(FOLDERS):
+        table = table.copy(deep=False)
+        table.attrs = {**table.attrs, FOLDERS: []}  # a workspace can move
     with staged(path) as draft:
         table.to_parquet(draft, index=False)
 
@@ -50,7 +53,6 @@ def save_input(workspace: Workspace, name: str, table: pd.DataFrame) -> None:
     if FOLDERS not in table.attrs:
         save_table(path, marked)
         return
-    marked.attrs[FOLDERS] = []  # a workspace can move
     folder, listed = workspace.input_folder(name), set(table["file"])
     with workspace.locked(f"input-{name}", wait_s=-1):
         unlisted = [each for each in folder.glob("*") if each.name not in listed]
@@ -96,7 +98,12 @@ def stored_inputs(workspace: Workspace, names: Iterable[str]) -> list[str]:
 
 def load_inputs(workspace: Workspace, names: Iterable[str]) -> Tables:
     """The last good data of those inputs that have any."""
-    tables = {n: load_table(workspace.input_file(n)) for n in stored_inputs(workspace, names)}
+    stored = stored_inputs(workspace, names)
+    return with_folders(workspace, {n: load_table(workspace.input_file(n)) for n in stored})
+
+
+def with_folders(workspace: Workspace, tables: Tables) -> Tables:
+    """Tell each table that lists an input's files, and has its name, where they are."""
     for name, table in tables.items():
         if FOLDERS in table.attrs:
             table.attrs[FOLDERS] = [str(workspace.input_folder(name))]

@@ -70,7 +70,7 @@ def _checks(schema: Schema, table: pd.DataFrame, areas: pd.DataFrame | None) -> 
     yield _Check("ExpectTableRowCountToBeBetween", {"min_value": 1}, "has no rows")
     if table.empty:
         return
-    if schema.others is not None:
+    if schema.others is not None and schema.others.required:
         listed = {column.name for column in schema.columns}
         yield _Check(
             "ExpectTableColumnCountToBeBetween",
@@ -164,10 +164,12 @@ def _describe(check: _Check, result: Any, schema: Schema, table: pd.DataFrame) -
     rows = result.result.get("partial_unexpected_index_list")
     if not rows:
         return f" {check.problem}"
-    if schema.collector is not None:  # users know the files that they gave, not our list
+    if schema.collector is not None and not schema.collector.listed:  # users never see that list
         named = some(table.loc[rows, "source"].unique())
     else:
         column = check.arguments.get("column")
+        if schema.collector is not None and column in (rule.name for rule in schema.rules):
+            column = schema.columns[0].name
         values = table.loc[rows, column].astype("str") if column else None
         named = name_rows(rows, None if values is None or values.isna().all() else values)
     more = result.result["unexpected_count"] - len(rows)

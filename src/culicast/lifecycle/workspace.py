@@ -58,6 +58,9 @@ class Workspace:
         """An input's new files, until they are stored."""
         return self.state / "cache" / "staging" / name
 
+    def training_cache(self, model: str) -> Path:
+        return self.state / "cache" / "training" / model
+
     def prepared(self, model: str) -> Path:
         return self.root / "build" / model / "prepared"
 

@@ -47,7 +47,7 @@ WEATHER = Schema(
         Column("reported", "date", not_before="date"),
     ),
     # The bound catches -999 and -9999 standing for "no value".
-    others=Column("variable", "number", low=-998),
+    others=Column("variable", "number", required=True, low=-998),
     unique=("area", "date"),
     locate=locate,
 )

@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from culicast.core.errors import RefusedError
+from culicast.core.errors import InputError, RefusedError
 from culicast.core.files import read_json
 from culicast.lifecycle import catalog
-from culicast.lifecycle.registry.versions import Registry, Version
-from culicast.lifecycle.storage import load_table, load_tables
-
-_TOLERANCE = 1e-5
+from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
+from culicast.lifecycle.storage import load_inputs, load_table, load_tables
+from culicast.lifecycle.workspace import Workspace
 
 
 class Stored:
@@ -84,13 +83,13 @@ class Stored:
     def fault(self) -> str | None:
         """Why it must not score: today's code no longer gives its stored sample's predictions."""
         try:
-            expected = self.replayed
+            expected = self.replayed.select_dtypes(["number", "bool"])
             rows = self.model.replay(load_tables(self._fetch("evidence/sample")), self.params)
             actual = self._score(rows)[expected.columns].to_numpy(float)
         except Exception as error:  # whatever keeps it from loading is the answer
             return f"it does not load from the registry ({type(error).__name__}: {error})"
         if actual.shape != expected.shape or not np.allclose(
-            actual, expected.to_numpy(float), rtol=0, atol=_TOLERANCE, equal_nan=True
+            actual, expected.to_numpy(float), rtol=0, atol=self.model.tolerance, equal_nan=True
         ):
             return "it no longer gives the predictions that it stored for a sample of raw inputs"
         return None
@@ -106,6 +105,14 @@ class Stored:
         self.check()
         return self._score(rows)
 
+    def predict_labelled(self, rows: pd.DataFrame) -> pd.Series:
+        """Its answers for another version's labelled rows, where it has any."""
+        if self.model.restore is not None:
+            inputs = load_inputs(self._registry.workspace, self.model.input_names)
+            rows = self.model.restore(rows, inputs)
+        answers = self.predict(rows)[self.model.output].to_numpy(float) if len(rows) else []
+        return pd.Series(answers, rows.index, float)
+
     def _score(self, rows: pd.DataFrame) -> pd.DataFrame:
         return self._pyfunc.predict(rows[rows.columns.intersection(self.facts["features"])])
 
@@ -114,3 +121,15 @@ class Stored:
 def opened(registry: Registry, version: Version) -> Iterator[Stored]:
     with tempfile.TemporaryDirectory() as folder:
         yield Stored(registry, version, Path(folder))
+
+
+@contextmanager
+def champion(workspace: Workspace, model: str) -> Iterator[Stored]:
+    """The version that serves, once it has replayed its sample."""
+    registry = Registry(workspace)
+    holder = registry.holder(model, CHAMPION)
+    if holder is None:
+        raise InputError(f"{model} has no champion yet. Train one with `culicast run {model}`")
+    with opened(registry, holder) as stored:
+        stored.check()
+        yield stored

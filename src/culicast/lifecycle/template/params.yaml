@@ -79,3 +79,29 @@ wnv-map:
   resources:
     cpus: 1
     gpus: auto
+
+facade:
+  # `best` puts an ordinal head on a frozen backbone, and needs no GPU. `paper` fine-tunes five
+  # EfficientNets, which vote.
+  recipe: best
+  # With `auto`, these three are the recipe's: a timm model, or `local-dir:PATH`; the side of the
+  # square that it sees; and the epochs of fine-tuning, where 0 leaves it frozen.
+  backbone: auto
+  side: auto
+  epochs: auto
+  # Without pretrained weights nothing is downloaded, and little is learned from real photos.
+  pretrained: true
+  folds: 5
+  # For fine-tuning: the batch over all workers, and Adam's first rate.
+  batch: 16
+  learning_rate: 0.00001
+  # The Ray Train workers of each fold. With `auto`, each has a GPU if Ray has any.
+  team:
+    workers: 1
+    cpus: 1
+    gpus: auto
+  seed: 0
+  # What each other Ray task asks for.
+  resources:
+    cpus: 1
+    gpus: 0

@@ -1,0 +1,58 @@
+"""Finding the photos that a folder holds, and those that a table names."""
+
+import os
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from culicast.core.files import digest
+from culicast.facade.photos import SUFFIXES
+
+
+def photos_in(folder: Path) -> Iterator[str]:
+    """Relative paths, in a fixed order. Hidden files are the system's thumbnails and notes."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if _is_shown(name))
+        within = Path(parent).relative_to(folder)
+        for name in sorted(filter(_is_shown, files)):
+            if Path(name).suffix.lower() in SUFFIXES:
+                yield (within / name).as_posix()
+
+
+def _is_shown(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
+
+
+def file_stamp(name: str, path: Path) -> str:
+    """Changes when the file does, but not when its folder is moved."""
+    status = path.stat() if path.exists() else path.lstat()  # a link may lead nowhere
+    return digest(name, status.st_size, status.st_mtime_ns)
+
+
+def loosely(name: str) -> str:
+    """A path as Windows and macOS match it, without the apostrophe that guards a CSV's cell."""
+    typed = name.removeprefix("'").replace("\\", "/")
+    return str(PurePosixPath(unicodedata.normalize("NFC", typed).casefold()))
+
+
+def finder(folder: Path) -> Callable[[str], Path]:
+    """Gives the file that a table means. One that is not there keeps the path as it was typed."""
+
+    @cache
+    def spellings(parent: Path) -> dict[str, list[Path]]:
+        found: dict[str, list[Path]] = {}
+        for each in parent.iterdir() if os.path.isdir(parent) else ():  # noqa: PTH112
+            found.setdefault(loosely(each.name), []).append(each)
+        return found
+
+    def find(name: str) -> Path:
+        if os.path.isfile(folder / name):  # noqa: PTH113  (pathlib raises on a very long name)
+            return folder / name
+        path = folder
+        for part in PurePosixPath(name.replace("\\", "/")).parts:
+            fits = spellings(path).get(loosely(part), ())
+            path = fits[0] if len(fits) == 1 else path / part
+        return path
+
+    return find
