@@ -18,6 +18,7 @@ _FRONTAGE_M = 16  # the width that a cut takes in
 _AIM_ABOVE_CAMERA_M = 2
 _STEP_M = (3, 50)  # a move between shots that shows the street's direction
 _STEPS_SEARCHED = 10
+_CELL_M = 5
 
 
 class Spot(NamedTuple):
@@ -47,7 +48,7 @@ class Street:
 
     def __init__(self, shots: Sequence[Shot]) -> None:
         self.shots, self._courses = shots, dict(_courses(shots))
-        self._tiles = Tiles(REACH_M)
+        self._tiles = Tiles(_CELL_M)
         self._by_cell: dict[Cell, list[Shot]] = defaultdict(list)
         for shot in shots:
             self._by_cell[self._tiles.cell(shot.camera)].append(shot)
