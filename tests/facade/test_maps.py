@@ -126,7 +126,7 @@ def test_a_building_counts_once_and_in_one_area(run):
     told = run(
         [
             photos("A", [1] * 9, building="corner"),
-            photos("B", [1], building="corner"),
+            photos("B", [1], building="Corner"),
             photos("A", [5, 5]),
             *(twice, twice),
             photos("A", [5], building="12"),
@@ -140,7 +140,8 @@ def test_a_building_counts_once_and_in_one_area(run):
 
 
 def test_a_models_chances_count_where_its_grades_hide_the_poor(run):
-    run([photos("A", [3] * 4, p1=0.1, p2=0.2), photos("A", [2])])
+    told = run([photos("A", [3] * 4, p1=0.1, p2=0.2), photos("A", [2])])
+    assert told["share_poor_from"] == "p1 + p2"
     assert written("areas").loc["A", "share_poor"] == pytest.approx((4 * 0.3 + 1) / 5)
 
 

@@ -79,6 +79,7 @@ def map_scores(
         "left_off": found.left_off,
         "areas_known": known,
         "areas_unknown": len(blocks) - known,
+        "share_poor_from": "p1 + p2" if found.from_chances else "grades",
         "by": by,
         "budget": budget,
         "visits": len(found.worklist),
@@ -91,6 +92,7 @@ def map_scores(
         session.say(
             f"Photos mapped: {result['photos']:,}. Buildings: {len(found.buildings):,}. "
             f"Areas known: {known:,}. Unknown, which is not safe: {len(blocks) - known:,}.",
+            f"The share poor comes from {result['share_poor_from']}.",
             *found.notes,
             f"The worklist, for a budget of {budget:,} {by}s, is {files['worklist']}",
             f"The map is {files['map']}",

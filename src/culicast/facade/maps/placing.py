@@ -59,7 +59,7 @@ def identify(rows: pd.DataFrame) -> tuple[pd.DataFrame, int]:
     """
     repeated = rows.groupby(["image", "lon", "lat"], sort=False).ngroup()
     photo = repeated.fillna(pd.Series(len(rows) + np.arange(len(rows)), rows.index)).astype(int)
-    building = pd.Series(pd.factorize(rows["building"], sort=True)[0], rows.index)
+    building = pd.Series(pd.factorize(rows["building"].str.lower(), sort=True)[0], rows.index)
     named, positions = building >= 0, rows[["lon", "lat"]].groupby(building)
     spread = (positions.transform("max") - positions.transform("min")).max(axis=1)
     reused = named & (spread > _BUILDING_DEGREES)
