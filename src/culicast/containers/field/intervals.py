@@ -2,7 +2,8 @@
 
 What clusters carries the information of fewer, larger units. Their size is the variance between
 premises over that of independent draws (as in Korn and Graubard's intervals). A few positives
-cannot show it, so one imagined premise, of a size given as `lump`, is counted with them.
+cannot show it, so one imagined premise, of a size given as `lump`, is counted with them for
+the end of the interval that they leave in doubt.
 """
 
 from typing import Any
@@ -35,8 +36,9 @@ def clustered_share(positive: Floats, inspected: Floats) -> Interval:
         return _NONE
     share = positive.sum() / total
     independent = total * share * (1 - share)
-    unit = _unit(positive - share * inspected, independent, lump_size(inspected))
-    low, high = exact_share(share, total / unit)
+    seen, feared = _units(positive - share * inspected, independent, lump_size(inspected))
+    low, _ = exact_share(share, total / (feared if share > 0.5 else seen))
+    _, high = exact_share(share, total / (seen if share > 0.5 else feared))
     return share, float(low), float(high)
 
 
@@ -45,11 +47,13 @@ def clustered_rate(counts: Floats, exposure: Floats, lump: float) -> Interval:
     if not (total := exposure.sum()):
         return _NONE
     rate = counts.sum() / total
-    unit = _unit(counts - rate * exposure, counts.sum(), lump)
-    units = counts.sum() / unit
-    low = gammaincinv(units, _TAIL) * unit / total if rate else 0.0
-    return rate, low, gammaincinv(units + 1, 1 - _TAIL) * unit / total
+    seen, feared = _units(counts - rate * exposure, counts.sum(), lump)
+    low = gammaincinv(counts.sum() / seen, _TAIL) * seen / total if rate else 0.0
+    return rate, low, gammaincinv(counts.sum() / feared + 1, 1 - _TAIL) * feared / total
 
 
-def _unit(residuals: Floats, independent_variance: float, lump: float) -> float:
-    return float(np.maximum(1, (residuals @ residuals + lump**2) / (independent_variance + lump)))
+def _units(residuals: Floats, independent_variance: float, lump: float) -> Floats:
+    """Their size without the imagined premise, and with it."""
+    variance = residuals @ residuals
+    seen = max(1, variance / independent_variance) if independent_variance else 1
+    return np.maximum(seen, [seen, (variance + lump**2) / (independent_variance + lump)])

@@ -1,10 +1,9 @@
 """Solving with JᵀJ plus a ridge, and the trace of its inverse.
 
 Inputs that never share a row have no block between them, so JᵀJ starts with a diagonal of small
-blocks. These are eliminated first, and only the rest (their Schur complement) is factorised.
+blocks. Turned to their own axes, these are diagonal for any ridge, and only what they leave of the
+rest (the Schur complement) is factorised.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -12,41 +11,45 @@ from scipy.linalg import blas, lapack
 from culicast.core.metrics import Floats
 
 
-class Curvature(NamedTuple):
-    """JᵀJ as [[blocks, border], [borderᵀ, rest]], with `blocks` along a diagonal."""
+class Curvature:
+    """JᵀJ as [[blocks, border], [borderᵀ, rest]]. The first two have one layer per input.
 
-    blocks: Floats  # (exclusive inputs, units, units)
-    border: Floats  # (exclusive inputs, units, other weights)
-    rest: Floats
+    Methods raise LinAlgError if the ridge is lost in rounding. They pass LAPACK transposes, which
+    it takes without a copy.
+    """
 
+    def __init__(self, blocks: Floats, border: Floats, rest: Floats) -> None:
+        spectrum, self._axes = np.linalg.eigh(blocks)
+        self._spectrum = spectrum.ravel().clip(0)
+        self._border = (self._axes.mT @ border).reshape(-1, len(rest))
+        self._rest = rest
 
-class Factor:
-    """Cholesky's factor of JᵀJ + ridge * I. Raises LinAlgError if rounding leaves it singular."""
+    def solve(self, ridge: float, vector: Floats) -> Floats:
+        diagonal, split, layers = self._spectrum + ridge, len(self._border), self._axes.shape[:2]
+        top = (self._axes.mT @ vector[:split].reshape(*layers, 1)).ravel() / diagonal
+        bottom = lapack.dpotrs(self._factor(ridge), vector[split:] - top @ self._border, True)[0]
+        top -= self._border @ bottom / diagonal
+        return np.append(self._axes @ top.reshape(*layers, 1), bottom)
 
-    def __init__(self, curvature: Curvature, ridge: float) -> None:
-        blocks, border, rest = curvature
-        self._inverses = np.linalg.inv(np.linalg.cholesky(blocks + ridge * np.eye(blocks.shape[1])))
-        self._border = self._inverses @ border
-        self._flat = self._border.reshape(-1, len(rest))
-        # Transposes are Fortran's order, which LAPACK takes without a copy.
-        schur = rest.copy().T
-        if len(blocks):
-            schur = blas.dsyrk(-1, self._flat.T, 1, schur, lower=True, overwrite_c=True)
-        schur[np.diag_indices(len(rest))] += ridge
-        self._rest, failed = lapack.dpotrf(schur, lower=True, clean=False, overwrite_a=True)
+    def trace_of_inverse(self, ridge: float) -> float:
+        diagonal = self._spectrum + ridge
+        rest = lapack.dtrtri(self._factor(ridge), lower=True, overwrite_c=True)[0]
+        border = blas.dtrmm(1, rest, self._border.T / diagonal, lower=True, overwrite_b=True)
+        return float((1 / diagonal).sum() + np.vdot(rest.T, rest.T) + np.vdot(border.T, border.T))
+
+    def log_determinant(self, ridge: float) -> float:
+        """Of I + JᵀJ / ridge."""
+        pivots = np.append(self._spectrum + ridge, self._factor(ridge).diagonal() ** 2)
+        return float(np.log(pivots / ridge).sum())
+
+    def _factor(self, ridge: float) -> Floats:
+        """Cholesky's, of the Schur complement."""
+        schur = self._rest.copy()
+        schur.ravel()[:: len(schur) + 1] += ridge
+        if len(self._border):
+            scaled = self._border.T / np.sqrt(self._spectrum + ridge)
+            blas.dsyrk(-1, scaled, 1, schur.T, lower=True, overwrite_c=True)
+        factor, failed = lapack.dpotrf(schur.T, lower=True, overwrite_a=True)
         if failed:
             raise np.linalg.LinAlgError("not positive definite")
-
-    def solve(self, vector: Floats) -> Floats:
-        split = len(self._flat)
-        top = self._inverses @ vector[:split].reshape(*self._border.shape[:2], 1)
-        bottom = lapack.dpotrs(self._rest, vector[split:] - top.ravel() @ self._flat, lower=True)[0]
-        top = self._inverses.mT @ (top - self._border @ bottom[:, None])
-        return np.append(top, bottom)
-
-    def trace_of_inverse(self) -> float:
-        """The sum of squares of the factor's inverse."""
-        rest = np.triu(lapack.dtrtri(self._rest, lower=True)[0].T)
-        border = (self._inverses.mT @ self._border).reshape(self._flat.shape)
-        border = blas.dtrmm(1, rest.T, border.T, lower=True, overwrite_b=True).T
-        return float(sum(np.vdot(part, part) for part in (self._inverses, border, rest)))
+        return factor

@@ -1,39 +1,53 @@
 """The network's squared errors on the training rows, and their derivatives."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import gen_batches
 
 from culicast.containers.network.curvature import Curvature
 from culicast.containers.network.rows import Rows
-from culicast.containers.network.sums import add_slopes
+from culicast.containers.network.sums import LANES, add_slopes, negative_sums, padded
 from culicast.core.metrics import Floats
 
-_ROWS_AT_ONCE = 8_192
-_LANES = 8  # the compiled loops are fastest over whole vectors
+
+class Point(NamedTuple):
+    """A network, and what it gives on the rows."""
+
+    weights: Floats
+    hidden: Floats
+    outputs: Floats
+    data_error: float  # E_D
+    weight_error: float  # E_W
 
 
 class SquaredErrors:
     def __init__(self, rows: Rows, units: int) -> None:
-        self._units, self._width = units, rows.inputs.shape[1]
-        self._blocks = [
-            (rows.inputs[block], rows.repeats[block], rows.targets[block])
-            for block in gen_batches(len(rows.repeats), _ROWS_AT_ONCE)
-        ]
+        self._rows, self._units, width = rows, units, rows.inputs.shape[1]
+        matrix = rows.inputs
+        self._inputs = matrix.indptr.astype(np.uintp), matrix.indices.astype(np.uint16), matrix.data
         # What no network can remove: equal rows with different outcomes.
         self._within_rows = float(rows.repeats @ (rows.targets * (1 - rows.targets)))
 
-        # All sums go to one buffer, and these say where in it each part of the result is.
-        pair_size = -(-_triangle(units) // _LANES) * _LANES
-        self._shapes = [
-            (_triangle(self._width), pair_size),
-            (self._width, units * (units + 2)),
-            (units + 2, units + 2),
+        # All sums go to one buffer, and the places say where in it each part of the result is.
+        shapes = [
+            (_triangle(width), padded(_triangle(units))),
+            (width, padded(units * (units + 2))),
+            (units + 2,) * 2,
         ]
-        self._ends = np.cumsum([height * width for height, width in self._shapes])
-        pairs, singles, output = self._parts(np.arange(self._ends[-1]))
-        inner = pairs[_packed(self._width)[:, None, :, None], _packed(units)[None, :, None, :]]
-        singles = singles.reshape(-1, units + 2)
+        ends = np.cumsum([np.prod(shape) for shape in shapes])
+
+        def parts(buffer: NDArray[Any]) -> list[NDArray[Any]]:
+            return list(map(np.reshape, np.split(buffer, ends[:-1]), shapes))
+
+        spare = np.empty(ends[-1] + LANES)
+        self._sums = spare[-spare.ctypes.data // spare.itemsize % LANES :][
+            : ends[-1]
+        ]  # starts a cache line
+        self._parts = parts(self._sums)
+        pairs, singles, output = parts(np.arange(ends[-1]))
+        inner = pairs[_packed(width)[:, None, :, None], _packed(units)[None, :, None, :]]
+        singles = singles[:, : units * (units + 2)].reshape(-1, units + 2)
         places = np.block([[inner.reshape(len(singles), -1), singles], [singles.T, output]])
         split = rows.exclusive * units
         own = np.arange(split).reshape(-1, units)
@@ -44,38 +58,41 @@ class SquaredErrors:
             places[split:-1, split:-1].copy(),
         )
 
-    def total(self, weights: Floats) -> float:
-        return self._within_rows + sum(
-            float(repeats @ (self._layers(inputs, weights)[1] - targets) ** 2)
-            for inputs, repeats, targets in self._blocks
-        )
+    def at(self, weights: Floats) -> Point:
+        spaced, outer = np.append(weights, np.zeros(LANES)), self._outer(weights)
+        hidden = _logistic_of_minus(negative_sums(self._inputs, spaced, tuple(outer.tolist())))
+        outputs = _logistic_of_minus(hidden @ -outer - weights[-1])
+        data_error = self._within_rows + self._rows.repeats @ (outputs - self._rows.targets) ** 2
+        return Point(weights, hidden, outputs, float(data_error), float(weights @ weights))
 
-    def derivatives(self, weights: Floats) -> tuple[Floats, Curvature]:
+    def derivatives(self, point: Point) -> tuple[Floats, Curvature]:
         """Jᵀe and JᵀJ, where e is the output less the target."""
-        sums = np.zeros(self._ends[-1])
-        pairs, singles, output = self._parts(sums)
-        outer = weights[-self._units - 1 :]
-        for inputs, repeats, targets in self._blocks:
-            hidden, outputs = self._layers(inputs, weights)
-            slopes = np.empty((len(outputs), self._units + 2))
-            matrix = (inputs.indptr, inputs.indices, inputs.data)
-            errors = outputs - targets
-            add_slopes(matrix, hidden, outputs, errors, repeats, outer, pairs, singles, slopes)
-            output += slopes.T @ slopes
-        return sums[self._gradient_places], Curvature(*map(sums.take, self._curvature_places))
+        self._sums.fill(0)
+        pairs, singles, output = self._parts
+        rows, outer = self._rows, tuple(self._outer(point.weights).tolist())
+        g = add_slopes(
+            self._inputs,
+            rows.repeats,
+            rows.targets,
+            point.hidden,
+            point.outputs,
+            outer,
+            pairs,
+            singles,
+        )
+        output += g.T @ g
+        curvature = Curvature(*map(self._sums.take, self._curvature_places))
+        return self._sums[self._gradient_places], curvature
 
-    def _layers(self, inputs: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        split = self._width * self._units
-        hidden = _logistic(inputs @ weights[:split].reshape(self._width, self._units))
-        return hidden, _logistic(hidden @ weights[split:-1] + weights[-1])
-
-    def _parts(self, buffer: NDArray[np.generic]) -> list[Floats]:
-        return list(map(np.reshape, np.split(buffer, self._ends[:-1]), self._shapes))
+    def _outer(self, weights: Floats) -> Floats:
+        return weights[-self._units - 1 : -1]
 
 
-def _logistic(sums: Floats) -> Floats:
-    """Several times as fast as SciPy's. The bounds keep products clear of denormal numbers."""
-    return 1 / (1 + np.exp(-sums.clip(-100, 100)))
+def _logistic_of_minus(sums: Floats) -> Floats:
+    """In place, and several times as fast as SciPy's. The bound avoids slow, denormal products."""
+    np.exp(np.minimum(sums, 100, out=sums), out=sums)
+    sums += 1
+    return np.reciprocal(sums, out=sums)
 
 
 def _triangle(side: int) -> int:

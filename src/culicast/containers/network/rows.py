@@ -34,7 +34,7 @@ class Scaling(NamedTuple):
 
 
 def merge_rows(X: NDArray[Any], positive: NDArray[Any], repeats: Floats) -> tuple[Rows, Scaling]:
-    """Constant columns are dropped, two-valued ones become 0 or 1, and others are standardised."""
+    """Constant columns are dropped, two-valued ones are 1 at the rarer, others are standardised."""
     used = np.flatnonzero(repeats)
     first, merged = _distinct(X, used)
     totals = np.bincount(merged, repeats[used])
@@ -48,7 +48,8 @@ def merge_rows(X: NDArray[Any], positive: NDArray[Any], repeats: Floats) -> tupl
         if low == high:
             continue
         if ((values == low) | (values == high)).all():
-            offset, scale = low, high - low
+            commoner, rarer = (high, low) if (values == high).mean() > 0.5 else (low, high)
+            offset, scale = commoner, rarer - commoner
         else:
             offset = np.average(values, weights=totals)
             scale = np.sqrt(np.average((values - offset) ** 2, weights=totals))
@@ -66,10 +67,11 @@ def merge_rows(X: NDArray[Any], positive: NDArray[Any], repeats: Floats) -> tupl
 def _distinct(X: NDArray[Any], used: Positions) -> tuple[Positions, Positions]:
     """One position for each distinct row, and which of these each used row is.
 
-    They come sorted, so a fit does not depend on the order of the rows. X is not copied.
+    They come sorted, so a fit does not depend on the order of the rows. Indicators sort first, so
+    that neighbours add to the same sums while those are in the processor's cache.
     """
     keys = np.zeros(len(used), np.int64)
-    for column in X.T:
+    for column in sorted(X.T, key=lambda column: len(pd.unique(column[used]))):
         codes, values = pd.factorize(column[used], sort=True)
         if (int(keys.max()) + 1) * len(values) >= 2**63:
             keys = np.unique(keys, return_inverse=True)[1]

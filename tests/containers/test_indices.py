@@ -1,0 +1,155 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+
+from culicast.containers.field import liraa
+from culicast.containers.field.indices import survey_indices
+from culicast.containers.field.intervals import clustered_rate, clustered_share, lump_size
+from culicast.containers.field.survey import read_for_indices
+from culicast.core.errors import InputError
+from culicast.core.schema import Spelling
+from helpers import culicast
+
+SURVEY = """premise,stratum,kind,larvae,pupae
+1,Cerâmica,Pneus,sim,6
+1,ceramica,caixa d'água,1-25,0
+1,Cerâmica,lata,não,0
+2,Cerâmica,A2 - tonel,0,0
+1,Centro,vaso,0,3
+1,Centro,vaso,,
+2,Centro,vaso,NA,
+"""
+PREMISES = """premise,stratum,residents
+1,Cerâmica,4
+2,Cerâmica,3
+3,Cerâmica,5
+3,Cerâmica,5
+4,Cerâmica,
+1,Centro,2
+2,Centro,2
+3,Centro,2
+1,Vila,6
+"""
+
+
+@pytest.fixture
+def indices(tmp_path):
+    def compute(survey=SURVEY, premises=PREMISES, **columns):
+        (tmp_path / "s.csv").write_text(survey)
+        (tmp_path / "p.csv").write_text(premises or "")
+        notes, listed = [], premises and tmp_path / "p.csv"
+        tables = read_for_indices(tmp_path / "s.csv", listed, Spelling(columns=columns), notes)
+        return {row["stratum"]: row for row in survey_indices(*tables)}, " ".join(notes)
+
+    return compute
+
+
+def three(row):
+    return [row[f"{name}_index"] for name in ("house", "container", "breteau")]
+
+
+def test_a_worked_survey(indices):
+    strata, notes = indices()
+    assert {name: three(row) for name, row in strata.items()} == {
+        "Cerâmica": [25, 50, 50],
+        "Centro": [50, 100, 50],
+        "Vila": [0, None, 0],
+    }
+    slum, centre, empty = (strata[name] for name in ("Cerâmica", "Centro", "Vila"))
+    assert (slum["pupae_per_person"], slum["residents"]) == (0.5, 12)
+    assert slum["classes"] == dict.fromkeys(liraa.CLASSES, 0) | {"D1": 1, "unclassed": 1}
+    assert (centre["unknown_containers"], centre["unknown_premises"]) == (2, 1)
+    assert (empty["band"], empty["band_high"]) == ("satisfactory", "risk")
+    assert "no result: 2" in notes
+    assert "counts once: 1" in notes
+
+
+def test_columns_that_are_absent_or_named_otherwise(indices):
+    survey = "casa,pupae,larvas\na,Sim,1\nB,No,1\n"
+    strata, notes = indices(survey, "premise,stratum,residents\nA,x,1\nb,y,1\n", premise="casa")
+    assert (three(strata["x"]), three(strata["y"])) == ([100] * 3, [0] * 3)
+    assert strata["x"]["pupae_per_person"] is strata["x"]["classes"] is None
+    assert "no larvae column (not read: larvas)" in notes
+    strata, _ = indices(survey, "casa\na\nb\nc\nd\n", premise="casa", larvae="larvas")
+    assert three(strata["all"]) == [50, 100, 50]
+
+
+def test_yes_among_counts_is_not_one_pupa(indices):
+    strata, notes = indices("premise,pupae\n1,yes\n1,40\n", "premise,residents\n1,4\n")
+    assert strata["all"]["pupae_per_person"] is None
+    assert "row 2 ('yes')" in notes
+
+
+@pytest.mark.parametrize(
+    ("survey", "premises", "message"),
+    [
+        (SURVEY + "9,Centro,can,0,0\n", PREMISES, r"row 9 \('9'\).*does not list"),
+        (SURVEY + ",Centro,can,0,0\n", None, "row 9.*premise is empty"),
+        (SURVEY + "1,Centro,can,0,-2\n", None, r"s.csv, row 9 \('-2'\)"),
+        (SURVEY, PREMISES + "1,Vila,7\n", "rows 10.*11.*two numbers of residents"),
+        (SURVEY, PREMISES + "2,Vila,-1\n", "row 11.*0 or more"),
+        (SURVEY, "premise\n1\n2\n", "lacks the column stratum"),
+        ("premise,pupae\n1,0\n", PREMISES, "several strata"),
+        ("premise,pupae\n", None, "no rows"),
+    ],
+)
+def test_bad_input_is_named(indices, survey, premises, message):
+    with pytest.raises(InputError, match=message):
+        indices(survey, premises)
+
+
+def test_bands_and_classes():
+    bands = [liraa.band(index) for index in (0.99, 1, 3.9, 3.91)]
+    assert bands == ["satisfactory", "alert", "alert", "risk"]
+    kinds = ["a1", "D-2", "B: móvel", "Tyres", "BROMÉLIAS", "caixa d'água", "C shaped pipe", "A12"]
+    expected = ["A1", "D2", "B", "D1", "E", *["unclassed"] * 3]
+    assert list(map(liraa.container_class, kinds)) == expected
+
+
+@given(st.integers(1, 80), st.integers(1, 9), st.data())
+def test_containers_that_go_together_count_as_one(premises, size, data):
+    hits = data.draw(st.integers(0, premises))
+    exact = binomtest(hits, premises).proportion_ci()
+    found = clustered_share(size * (np.arange(premises) < hits), np.full(premises, size))
+    assert found == pytest.approx((hits / premises, *exact))
+
+
+@pytest.mark.parametrize("level", [0.01, 0.2])
+def test_intervals_cover_the_truth_in_clustered_surveys(level):
+    random, covered = np.random.default_rng(0), []
+    for _ in range(400):
+        containers = random.negative_binomial(1, 0.25, 150)  # 3 on average
+        positive = random.binomial(containers, random.beta(level, 1 - level, 150))
+        _, *share = clustered_share(positive, containers)
+        _, *rate = clustered_rate(positive, np.ones(150), lump_size(containers))
+        covered.append([share[0] <= level <= share[1], rate[0] <= 3 * level <= rate[1]])
+    assert (np.mean(covered, axis=0) >= 0.94).all()
+
+
+def test_the_indices_command_says_when_it_gives_upper_bounds(tmp_path):
+    (tmp_path / "s.csv").write_text(SURVEY)
+    done = culicast("containers", "indices", "s.csv", "--json", cwd=tmp_path)
+    centre, slum = json.loads(done.stdout)
+    assert (three(centre), three(slum)) == ([100, 100, 100], [50, 50, 100])
+    assert slum["upper_bounds"]
+    assert "upper bounds" in done.stderr
+    (tmp_path / "p.csv").write_text(PREMISES)
+    done = culicast("containers", "indices", "s.csv", "--premises", "p.csv", cwd=tmp_path)
+    assert "25.0 (0.6 to 80.6)" in done.stdout
+    assert "upper bounds" not in done.stderr
+
+
+def test_the_kinds_command_writes_a_table_and_a_plot_but_not_over_its_input(tmp_path):
+    (tmp_path / "s.csv").write_text(SURVEY)
+    command = ["containers", "kinds", "s.csv", "--json", "--out"]
+    done = culicast(*command, "k.csv", "--plot", "k.svg", cwd=tmp_path)
+    top = json.loads(done.stdout)[0]
+    assert (top["kind"], top["container_share"], top["pupae_share"]) == ("Pneus", 0.2, 6 / 9)
+    assert (tmp_path / "k.csv").read_text().splitlines()[1].startswith("Pneus,1,1,6")
+    assert "Pneus" in (tmp_path / "k.svg").read_text()
+    culicast(*command, tmp_path / "s.csv", status=2, cwd=tmp_path)
+    assert (tmp_path / "s.csv").read_text() == SURVEY
