@@ -13,8 +13,9 @@ sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 # Tests must never reach a developer's own servers or accounts.
+_ACCOUNTS = tuple("AWS_ OPEN_METEO_ EARTHDATA_ CDSE_ MAPILLARY_ KARTAVIEW_ GOOGLE_MAPS_".split())
 for name in list(os.environ):
-    if name.startswith(("AWS_", "OPEN_METEO_", "EARTHDATA_", "CDSE_")) or name.endswith(
+    if name.startswith(_ACCOUNTS) or name.endswith(
         ("TRACKING_URI", "REGISTRY_URI", "PREFECT_API_URL", "PREFECT_HOME", "RAY_ADDRESS")
     ):
         del os.environ[name]

@@ -1,6 +1,5 @@
 """Reading areas, and finding the area that a row belongs to."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,6 +26,7 @@ MAX_AREAS = 20_000
 LON_LAT = "EPSG:4326"
 # Outlines are simplified, so a trap on the shore can fall just outside its area.
 SNAP_METRES = 2_000
+_POINTS_AT_ONCE = 100_000
 
 
 def read_areas(
@@ -35,7 +35,7 @@ def read_areas(
     """Polygons in longitude and latitude, indexed by feature number from 1."""
     spelling = spelling or Spelling()
     with about(label or str(path)):
-        found = _open(path, spelling.sheet)
+        found = open_shapes(path, spelling.sheet)
         if len(found) > MAX_AREAS:
             raise InputError(f"has more than the limit of {MAX_AREAS:,} areas")
         found.index = pd.RangeIndex(1, len(found) + 1)
@@ -46,7 +46,7 @@ def read_areas(
         return areas
 
 
-def _open(path: Path, layer: str | None) -> gpd.GeoDataFrame:
+def open_shapes(path: Path, layer: str | None, kind: str = "polygons") -> gpd.GeoDataFrame:
     check_size(path.stat().st_size)
     try:
         if path.suffix.lower() in (".parquet", ".geoparquet"):
@@ -57,9 +57,9 @@ def _open(path: Path, layer: str | None) -> gpd.GeoDataFrame:
                 raise InputError(f"has several layers ({some(layers)}); pick one with --layer")
             found = gpd.read_file(path, layer=layer or next(iter(layers), None))
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, ValueError) as error:
-        raise InputError(f"cannot be read as polygons: {error}") from error
+        raise InputError(f"cannot be read as {kind}: {error}") from error
     if not isinstance(found, gpd.GeoDataFrame) or found.empty:
-        raise InputError("holds no polygons; give a GeoJSON, GeoPackage or Shapefile of the areas")
+        raise InputError(f"holds no {kind}; give a GeoJSON, GeoPackage or Shapefile of them")
     return found
 
 
@@ -68,6 +68,10 @@ def _polygons(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
     wrong = shapes.is_empty | ~shapes.geom_type.isin(["Polygon", "MultiPolygon"])
     if wrong.any():
         raise InputError(f"{name_rows(shapes.index[wrong])}: the shape is not a polygon")
+    return in_degrees(shapes)
+
+
+def in_degrees(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
     shapes = shapes.set_crs(LON_LAT) if shapes.crs is None else shapes.to_crs(LON_LAT)
     west, south, east, north = shapes.total_bounds
     if not (-180 <= west <= east <= 360 and -90 <= south <= north <= 90):
@@ -132,19 +136,27 @@ def containing(points: pd.DataFrame, areas: gpd.GeoDataFrame) -> tuple[pd.Series
     by_id = areas.sort_values("area")
     shapes = in_metres(by_id)
 
-    def find(lon: pd.Series, lat: pd.Series) -> NDArray[np.int64]:
-        with warnings.catch_warnings(action="ignore"):  # impossible coordinates find nothing
-            spots = gpd.GeoSeries.from_xy(lon, lat, crs=LON_LAT).to_crs(shapes.crs).to_numpy()
-            found = np.full(len(spots), len(shapes))
-            area, spot = shapely.STRtree(spots).query(shapes.to_numpy(), predicate="intersects")
-            np.minimum.at(found, spot, area)  # on a border, the first id wins
-            rest = np.flatnonzero((found == len(shapes)) & shapely.is_valid(spots))
-            spot, area = shapes.sindex.nearest(spots[rest], max_distance=SNAP_METRES)
-        np.minimum.at(found, rest[spot], area)
-        return found
-
-    found = find(points["lon"], points["lat"])
-    outside = points[found == len(shapes)]
-    swapped = (find(outside["lat"], outside["lon"]) < len(shapes)).all()
-    ids = pd.Series(np.array([*by_id["area"], None])[found], points.index, "str")
+    found = shape_at(points["lon"], points["lat"], shapes, SNAP_METRES)
+    outside = points[found.isna()]
+    swapped = shape_at(outside["lat"], outside["lon"], shapes, SNAP_METRES).notna().all()
+    ids = found.map(dict(enumerate(by_id["area"]))).astype("str")
     return ids, "lon and lat look swapped" if swapped else "correct or remove it"
+
+
+def shape_at(lon: pd.Series, lat: pd.Series, shapes: gpd.GeoSeries, metres: float) -> pd.Series:
+    """The position of the shape that holds each point, or else of the nearest within `metres`.
+
+    On a border, the first shape wins.
+    """
+    found = np.full(len(lon), np.inf)
+    for start in range(0, len(lon), _POINTS_AT_ONCE):
+        part = slice(start, start + _POINTS_AT_ONCE)
+        spots = gpd.GeoSeries.from_xy(lon.iloc[part], lat.iloc[part], crs=LON_LAT)
+        spots = spots.to_crs(shapes.crs).to_numpy()
+        possible = np.flatnonzero(shapely.is_valid(spots))
+        area, spot = shapely.STRtree(spots[possible]).query(shapes.to_numpy(), "intersects")
+        np.minimum.at(found[part], possible[spot], area)
+        rest = possible[np.isinf(found[part][possible])]
+        spot, area = shapes.sindex.nearest(spots[rest], max_distance=metres)
+        np.minimum.at(found[part], rest[spot], area)
+    return pd.Series(found, lon.index).replace(np.inf, np.nan)

@@ -21,7 +21,7 @@ _FACT_TYPES = {
     **dict.fromkeys(("lon", "lat", "aspect", "sharpness", "brightness"), "float"),
     "taken": "datetime64[s]",
 }
-_MOST_LEVELS = 10  # a component of the index is a short scale, unlike an id or a house number
+_SCALE = range(11)  # of a component of the index, unlike an id or a house number
 
 
 def collect(order: Order) -> tuple[pd.DataFrame, list[str]]:
@@ -56,7 +56,8 @@ def _with_components(listing: pd.DataFrame) -> pd.DataFrame:
     scales = [
         name
         for name in others
-        if 2 <= numbers[name].nunique() <= _MOST_LEVELS
+        if numbers[name].nunique() > 1
+        and numbers[name].dropna().isin(_SCALE).all()
         and numbers[name].count() > listing[name].count() / 2
     ]
     table = listing.drop(columns=others).assign(**{f"pci_{n}": numbers[n] for n in scales})

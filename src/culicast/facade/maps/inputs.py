@@ -5,7 +5,7 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 
-from culicast.core.areas import AREAS, _open, read_areas
+from culicast.core.areas import AREAS, open_shapes, read_areas
 from culicast.core.cells import plain
 from culicast.core.errors import InputError, name_rows, some
 from culicast.core.schema import Column, Schema, Spelling
@@ -62,7 +62,7 @@ def read_blocks(
 def _id_column(path: Path, layer: str | None, spoken_for: dict[str, str]) -> str | None:
     """The column to use in place of `area`, if one is needed."""
     with about(str(path)):
-        table = _open(path, layer)
+        table = open_shapes(path, layer)
         for name, values in table.items():
             # Many Shapefiles keep the surface in a column called AREA.
             if plain(name) == "area" and not (values.dtype.kind == "f" and (values % 1 > 0).any()):

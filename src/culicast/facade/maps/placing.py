@@ -3,14 +3,12 @@
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 
-from culicast.core.areas import LON_LAT, in_metres
+from culicast.core.areas import in_metres, shape_at
 
 # A photo is taken from the street, which a block's outline leaves out.
 STREET_METRES = 30
 SWAPPED = "with lon and lat that look swapped"
-_POINTS_AT_ONCE = 100_000
 _BUILDING_DEGREES = 0.003  # about 300 m: no building's photos lie further apart
 
 
@@ -28,28 +26,12 @@ def place(scores: pd.DataFrame, areas: gpd.GeoDataFrame) -> tuple[pd.DataFrame, 
         left_off[cause] = int((faulty & usable).sum())
         usable &= ~faulty
     shapes = in_metres(areas)
-    area = _area_at(lon[usable], lat[usable], shapes)
+    area = shape_at(lon[usable], lat[usable], shapes, STREET_METRES)
     outside = area.index[area.isna()]
-    left_off[SWAPPED] = int(_area_at(lat[outside], lon[outside], shapes).count())
+    left_off[SWAPPED] = int(shape_at(lat[outside], lon[outside], shapes, STREET_METRES).count())
     left_off["outside every area"] = len(outside) - left_off[SWAPPED]
     area = area.dropna().astype(int)
     return scores.loc[area.index].assign(area=area), left_off
-
-
-def _area_at(lon: pd.Series, lat: pd.Series, shapes: gpd.GeoSeries) -> pd.Series:
-    """The area that holds each point, or else the nearest across a street. The first wins a tie."""
-    found = np.full(len(lon), np.inf)
-    for start in range(0, len(lon), _POINTS_AT_ONCE):
-        part = slice(start, start + _POINTS_AT_ONCE)
-        spots = gpd.GeoSeries.from_xy(lon.iloc[part], lat.iloc[part], crs=LON_LAT)
-        spots = spots.to_crs(shapes.crs).to_numpy()
-        possible = np.flatnonzero(shapely.is_valid(spots))
-        area, spot = shapely.STRtree(spots[possible]).query(shapes.to_numpy(), "intersects")
-        np.minimum.at(found[part], possible[spot], area)
-        rest = possible[np.isinf(found[part][possible])]
-        spot, area = shapes.sindex.nearest(spots[rest], max_distance=STREET_METRES)
-        np.minimum.at(found[part], rest[spot], area)
-    return pd.Series(found, lon.index).replace(np.inf, np.nan)
 
 
 def identify(rows: pd.DataFrame) -> tuple[pd.DataFrame, int]:

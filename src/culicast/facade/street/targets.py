@@ -8,12 +8,10 @@ from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
-import pyogrio.errors
 import shapely
 
-from culicast.core.areas import LON_LAT, in_metres
-from culicast.core.errors import InputError, name_rows, some
-from culicast.core.grids import check_size
+from culicast.core.areas import LON_LAT, in_degrees, in_metres, open_shapes
+from culicast.core.errors import InputError, name_rows
 from culicast.core.schema import Column, Schema, Spelling, required
 from culicast.core.tables import about, read_table
 from culicast.facade.street.tiles import Tiles
@@ -142,25 +140,9 @@ def read_streets(path: Path, layer: str | None, spacing_m: float, setback_m: flo
 
 
 def _open_lines(path: Path, layer: str | None) -> gpd.GeoDataFrame:
-    check_size(path.stat().st_size)
-    try:
-        if path.suffix.lower() in (".parquet", ".geoparquet"):
-            found = gpd.read_parquet(path)
-        else:
-            layers = gpd.list_layers(path).dropna()["name"]
-            if layer is None and len(layers) > 1:
-                raise InputError(f"has several layers ({some(layers)}); pick one with --layer")
-            found = gpd.read_file(path, layer=layer or next(iter(layers), None), columns=[])
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, ValueError) as error:
-        raise InputError(f"cannot be read as lines: {error}") from error
-    if not isinstance(found, gpd.GeoDataFrame) or found.empty:
-        raise InputError("holds no lines; give a GeoJSON, GeoPackage or Shapefile of the streets")
+    found = open_shapes(path, layer, "lines")
     wrong = found.is_empty | ~found.geom_type.isin(["LineString", "MultiLineString"])
     if wrong.any():
         rows = name_rows(np.flatnonzero(wrong) + 1)
         raise InputError(f"{rows}: the shape is not a line; remove it, or use --areas for polygons")
-    found = found.set_crs(LON_LAT) if found.crs is None else found.to_crs(LON_LAT)
-    west, south, east, north = found.total_bounds
-    if not (-180 <= west <= east <= 180 and -90 <= south <= north <= 90):
-        raise InputError("has coordinates that do not fit its CRS, or no CRS; save it with its CRS")
-    return found
+    return gpd.GeoDataFrame(geometry=in_degrees(found.geometry))
