@@ -44,7 +44,7 @@ def test_merged_derivatives_match_finite_differences_on_unmerged_rows(seed, colu
     X = X[:, :columns]
     rows, scaling = merge_rows(X, y, np.ones(len(y)))
     assert len(rows.repeats) == len(np.unique(X, axis=0)) <= 24
-    weights, inputs = random.normal(size=rows.inputs.shape[1] * 10 + 11), scaled(X, scaling)
+    weights, inputs = random.normal(size=rows.width * 10 + 11), scaled(X, scaling)
     J, residuals = jacobian(inputs, weights, 10), outputs(inputs, weights, 10) - y
 
     errors = SquaredErrors(rows, 10)

@@ -19,8 +19,8 @@ def survey_indices(survey: pd.DataFrame, premises: pd.DataFrame) -> list[dict[st
     premises.loc[premises["rows"].isna(), found.columns] = 0
     if "pupae" not in survey:
         premises["pupae"] = np.nan
-    # A stratum with few pupae or none cannot show how many one more premise might hold.
-    brood = lump_size(premises["pupae"].dropna().to_numpy(float))
+    # A few premises hold most pupae, and a survey may well have missed one worse than its worst.
+    brood = 2 * premises["pupae"].max() or np.nan
     classes = _classes(survey, premises["stratum"].unique()) if "kind" in survey else {}
     return [
         {"stratum": name, **_indices(rows, brood), "classes": classes.get(name)}
@@ -35,8 +35,10 @@ def _indices(listed: pd.DataFrame, brood: float) -> dict[str, Any]:
     known = (containers > 0) | (rows == 0)
     containers, positive, each = containers[known], positive[known], np.ones(known.sum())
     counted = ~np.isnan(pupae + residents)
-    house = _named("house_index", clustered_share(each * (positive > 0), each), 100)
-    breteau = clustered_rate(positive, each, np.fmax(1, lump_size(containers)))
+    infested = clustered_share(each * (positive > 0), each)
+    house = _named("house_index", infested, 100)
+    rate, low, high = clustered_rate(positive, each, np.fmax(1, lump_size(containers)))
+    breteau = rate, max(low, infested[1]), high  # it cannot be under the House index
     band, least, most = (None if end is None else liraa.band(end) for end in house.values())
     return {
         "premises": len(each),

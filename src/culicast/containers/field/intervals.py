@@ -26,7 +26,7 @@ def exact_share(share: Any, draws: float) -> tuple[Any, Any]:
 
 
 def lump_size(amounts: Floats) -> float:
-    """How many share a premise with the average container or pupa, itself included."""
+    """How many share a premise with the average container, itself included."""
     return float(amounts @ amounts / amounts.sum()) if amounts.any() else np.nan
 
 

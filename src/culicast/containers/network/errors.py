@@ -7,7 +7,14 @@ from numpy.typing import NDArray
 
 from culicast.containers.network.curvature import Curvature
 from culicast.containers.network.rows import Rows
-from culicast.containers.network.sums import LANES, add_slopes, negative_sums, padded
+from culicast.containers.network.sums import (
+    LANES,
+    add_products,
+    aligned,
+    negative_sums,
+    padded,
+    write_slopes,
+)
 from culicast.core.metrics import Floats
 
 
@@ -23,9 +30,10 @@ class Point(NamedTuple):
 
 class SquaredErrors:
     def __init__(self, rows: Rows, units: int) -> None:
-        self._rows, self._units, width = rows, units, rows.inputs.shape[1]
-        matrix = rows.inputs
-        self._inputs = matrix.indptr.astype(np.uintp), matrix.indices.astype(np.uint16), matrix.data
+        self._rows, self._units, width = rows, units, rows.width
+        self._d, self._g = (
+            np.zeros((len(rows.repeats) + LANES, size)) for size in (units, units + 2)
+        )
         # What no network can remove: equal rows with different outcomes.
         self._within_rows = float(rows.repeats @ (rows.targets * (1 - rows.targets)))
 
@@ -40,10 +48,7 @@ class SquaredErrors:
         def parts(buffer: NDArray[Any]) -> list[NDArray[Any]]:
             return list(map(np.reshape, np.split(buffer, ends[:-1]), shapes))
 
-        spare = np.empty(ends[-1] + LANES)
-        self._sums = spare[-spare.ctypes.data // spare.itemsize % LANES :][
-            : ends[-1]
-        ]  # starts a cache line
+        self._sums = aligned(ends[-1])
         self._parts = parts(self._sums)
         pairs, singles, output = parts(np.arange(ends[-1]))
         inner = pairs[_packed(width)[:, None, :, None], _packed(units)[None, :, None, :]]
@@ -60,7 +65,9 @@ class SquaredErrors:
 
     def at(self, weights: Floats) -> Point:
         spaced, outer = np.append(weights, np.zeros(LANES)), self._outer(weights)
-        hidden = _logistic_of_minus(negative_sums(self._inputs, spaced, tuple(outer.tolist())))
+        sums = np.empty_like(self._d)
+        negative_sums(self._rows, spaced, tuple(outer.tolist()), sums)
+        hidden = _logistic_of_minus(sums[:-LANES])
         outputs = _logistic_of_minus(hidden @ -outer - weights[-1])
         data_error = self._within_rows + self._rows.repeats @ (outputs - self._rows.targets) ** 2
         return Point(weights, hidden, outputs, float(data_error), float(weights @ weights))
@@ -69,18 +76,10 @@ class SquaredErrors:
         """Jᵀe and JᵀJ, where e is the output less the target."""
         self._sums.fill(0)
         pairs, singles, output = self._parts
-        rows, outer = self._rows, tuple(self._outer(point.weights).tolist())
-        g = add_slopes(
-            self._inputs,
-            rows.repeats,
-            rows.targets,
-            point.hidden,
-            point.outputs,
-            outer,
-            pairs,
-            singles,
-        )
-        output += g.T @ g
+        outer = tuple(self._outer(point.weights).tolist())
+        write_slopes(self._rows, point.hidden, point.outputs, outer, self._d, self._g)
+        add_products(self._rows, self._d, self._g, outer, pairs, singles)
+        output += self._g.T @ self._g
         curvature = Curvature(*map(self._sums.take, self._curvature_places))
         return self._sums[self._gradient_places], curvature
 

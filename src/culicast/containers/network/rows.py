@@ -13,10 +13,19 @@ Positions = NDArray[np.intp]
 
 
 class Rows(NamedTuple):
-    inputs: sparse.csr_array  # the last column is 1, for the hidden units' biases
-    exclusive: int  # no row is non-zero in two of the first this many columns
+    """The inputs are flags (0 or 1), then amounts, then a last flag, always 1, for the biases.
+
+    Rows with the same flags are neighbours, and make a run.
+    """
+
+    run_starts: Positions  # the first row of each run, and then the number of rows
+    flag_starts: Positions  # likewise, in `flags`
+    flags: Positions  # each run's inputs that are 1, rising
+    amounts: Floats  # (row, amount)
     repeats: Floats
     targets: Floats  # the share of a row's repeats that are positive
+    width: int  # the number of inputs
+    exclusive: int  # no row has two of the first this many flags
 
 
 class Scaling(NamedTuple):
@@ -34,45 +43,53 @@ class Scaling(NamedTuple):
 
 
 def merge_rows(X: NDArray[Any], positive: NDArray[Any], repeats: Floats) -> tuple[Rows, Scaling]:
-    """Constant columns are dropped, two-valued ones are 1 at the rarer, others are standardised."""
+    """A column of two values is a flag for the rarer. Constants go, and others are standardised."""
     used = np.flatnonzero(repeats)
-    first, merged = _distinct(X, used)
+    variety = np.array([len(pd.unique(column[used])) for column in X.T])
+    flagged, measured = np.flatnonzero(variety == 2), np.flatnonzero(variety > 2)
+    first, merged = _distinct(X, used, np.append(flagged, measured))
     totals = np.bincount(merged, repeats[used])
     targets = np.bincount(merged, (repeats * positive)[used]) / totals
 
     offsets, scales = np.zeros(X.shape[1]), np.ones(X.shape[1])
-    columns = {}
-    for source in range(X.shape[1]):
+    flags = np.empty((len(flagged), len(first)), bool)
+    for flag, source in zip(flags, flagged, strict=True):
         values = X[first, source].astype(float)
         low, high = values.min(), values.max()
-        if low == high:
-            continue
-        if ((values == low) | (values == high)).all():
-            commoner, rarer = (high, low) if (values == high).mean() > 0.5 else (low, high)
-            offset, scale = commoner, rarer - commoner
-        else:
-            offset = np.average(values, weights=totals)
-            scale = np.sqrt(np.average((values - offset) ** 2, weights=totals))
-        offsets[source], scales[source] = offset, scale
-        columns[source] = sparse.csc_array(((values - offset) / scale)[:, None])
+        commoner, rarer = (high, low) if (values == high).mean() > 0.5 else (low, high)
+        offsets[source], scales[source], flag[:] = commoner, rarer - commoner, values == rarer
+    amounts = np.ascontiguousarray(X[np.ix_(first, measured)], float)
+    for amount, source in zip(amounts.T, measured, strict=True):
+        offsets[source] = np.average(amount, weights=totals)
+        amount -= offsets[source]
+        scales[source] = np.sqrt(np.average(amount**2, weights=totals))
+        amount /= scales[source]
 
-    exclusive = _exclusive(columns)
-    sources = [*exclusive, *(source for source in columns if source not in exclusive)]
-    ones = sparse.csc_array(np.ones((len(first), 1)))
-    inputs = sparse.hstack([*map(columns.pop, sources), ones]).tocsr()
-    scaling = Scaling(np.array(sources, np.intp), offsets, scales)
-    return Rows(inputs, len(exclusive), totals, targets), scaling
+    run_starts = np.flatnonzero(np.append(True, (flags[:, 1:] != flags[:, :-1]).any(0)))
+    flags = flags[:, run_starts]
+    exclusive = _exclusive(flags)
+    order = np.append(exclusive, np.setdiff1d(np.arange(len(flags)), exclusive))
+    bias = np.zeros((len(measured) + 1, len(run_starts)), bool)
+    bias[-1] = True
+    raised = sparse.csr_array(np.vstack([flags[order], bias]).T)
+    rows = Rows(
+        run_starts=np.append(run_starts, len(first)),
+        flag_starts=raised.indptr.astype(np.intp),
+        flags=raised.indices.astype(np.intp),
+        amounts=amounts,
+        repeats=totals,
+        targets=targets,
+        width=raised.shape[1],
+        exclusive=len(exclusive),
+    )
+    return rows, Scaling(np.append(flagged[order], measured), offsets, scales)
 
 
-def _distinct(X: NDArray[Any], used: Positions) -> tuple[Positions, Positions]:
-    """One position for each distinct row, and which of these each used row is.
-
-    They come sorted, so a fit does not depend on the order of the rows. Indicators sort first, so
-    that neighbours add to the same sums while those are in the processor's cache.
-    """
+def _distinct(X: NDArray[Any], used: Positions, columns: Positions) -> tuple[Positions, Positions]:
+    """One position for each distinct row, sorted by `columns`, and which one each used row is."""
     keys = np.zeros(len(used), np.int64)
-    for column in sorted(X.T, key=lambda column: len(pd.unique(column[used]))):
-        codes, values = pd.factorize(column[used], sort=True)
+    for column in columns:
+        codes, values = pd.factorize(X[used, column], sort=True)
         if (int(keys.max()) + 1) * len(values) >= 2**63:
             keys = np.unique(keys, return_inverse=True)[1]
         keys = keys * len(values) + codes
@@ -80,15 +97,13 @@ def _distinct(X: NDArray[Any], used: Positions) -> tuple[Positions, Positions]:
     return used[first], merged
 
 
-def _exclusive(columns: dict[int, sparse.csc_array]) -> list[int]:
-    """Many columns of which no two share a row, such as the widest variable's indicators."""
-    if not columns:
-        return []
-    present = sparse.hstack([column.astype(bool) for column in columns.values()])
-    meet = (present.T @ present).toarray()
-    left, chosen = np.arange(len(columns)), []
+def _exclusive(flags: NDArray[np.bool_]) -> Positions:
+    """Many flags of which no two share a row, such as those of the widest category."""
+    raised = sparse.csr_array(flags)
+    meet = (raised @ raised.T).toarray()
+    left, chosen = np.arange(len(flags)), []
     while len(left):
         loneliest = left[meet[np.ix_(left, left)].sum(1).argmin()]
         chosen.append(loneliest)
         left = left[~meet[loneliest, left]]
-    return np.array(list(columns))[chosen].tolist()
+    return np.array(chosen, np.intp)

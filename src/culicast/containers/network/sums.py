@@ -4,6 +4,7 @@ The weights are one vector: each input's weight to every hidden unit, then the o
 and its bias. A row of J is the inputs times d, then g, where d and g are the output's slopes
 against the hidden units' sums and against the output's weights. So the block of JᵀJ for inputs i
 and j is the sum of x_i * x_j * d dᵀ: symmetric, and untouched by a row where either input is 0.
+Rows with the same flags are summed first, and their flags' blocks are touched once.
 
 `outer`, the output's weights without its bias, is a tuple because the compiler then knows the
 number of units, and unrolls the short loops.
@@ -15,14 +16,13 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
+from culicast.containers.network.rows import Rows
 from culicast.core.metrics import Floats
 
-Sparse = tuple[NDArray[np.uintp], NDArray[np.uint16], Floats]  # CSR: row starts, columns, values
 LANES = 8
-# Not "nnan" or "ninf": a step that overflows must be seen to fail.
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+_inlined = numba.njit(forceinline=True, error_model="numpy")
 
 
 @intrinsic
@@ -58,63 +58,92 @@ def padded(count: int) -> int:
 
 
 @_compiled
-def negative_sums(inputs: Sparse, weights: Floats, outer: tuple[float, ...]) -> Floats:
-    """What each hidden unit takes the exponential of. `weights` ends in a spare vector."""
-    starts, columns, values = inputs
-    rows, units = len(starts) - 1, len(outer)
-    sums, own = np.empty(rows * units + LANES), np.empty(padded(units))
-    for row in range(rows):
-        for k in range(0, units, LANES):
-            for a in range(starts[row], starts[row + 1]):
-                place = columns[a] * units + k
-                _scale_lanes(own, k, values[a], weights, place, a != starts[row])
-            _scale_lanes(sums, row * units + k, -1.0, own, k, False)
-    return sums[: rows * units].reshape(rows, units)
+def aligned(count: int) -> Floats:
+    """Zeros from the start of a cache line, so that no vector straddles two."""
+    spare = np.zeros(count + LANES)
+    first = -np.intp(spare.ctypes.data) // spare.itemsize % LANES
+    return spare[first : first + count]
+
+
+@_inlined
+def _scale(
+    target: Floats, at: int, factor: float, source: Floats, start: int, count: int, add: bool
+) -> None:
+    """As `_scale_lanes`, for `count` values. It runs on to the end of the last vector."""
+    for k in range(0, count, LANES):
+        _scale_lanes(target, at + k, factor, source, start + k, add)
+
+
+@_inlined
+def _pair(i: int, j: int) -> int:
+    """The place of a cell in a symmetric matrix's lower triangle."""
+    return max(i, j) * (max(i, j) + 1) // 2 + min(i, j)
 
 
 @_compiled
-def add_slopes(
-    inputs: Sparse,
-    repeats: Floats,
-    targets: Floats,
-    hidden: Floats,
-    outputs: Floats,
-    outer: tuple[float, ...],
-    pairs: Floats,
-    singles: Floats,
-) -> Floats:
-    """Add each row to `pairs` and `singles`, and return its g and its error.
+def negative_sums(rows: Rows, weights: Floats, outer: tuple[float, ...], sums: Floats) -> None:
+    """Write what each hidden unit takes the exponential of. Both arrays end in a spare vector."""
+    units, amounts = len(outer), rows.amounts
+    first_amount = rows.width - 1 - amounts.shape[1]
+    shared, own = aligned(padded(units)), aligned(padded(units))
+    for run in range(len(rows.run_starts) - 1):
+        for a in range(rows.flag_starts[run], rows.flag_starts[run + 1]):
+            _scale(shared, 0, 1.0, weights, rows.flags[a] * units, units, a > rows.flag_starts[run])
+        for row in range(rows.run_starts[run], rows.run_starts[run + 1]):
+            _scale(own, 0, 1.0, shared, 0, units, False)
+            for j in range(amounts.shape[1]):
+                _scale(own, 0, amounts[row, j], weights, (first_amount + j) * units, units, True)
+            _scale(sums, row * units, -1.0, own, 0, units, False)
 
-    `pairs` has the lower triangles of the blocks for j <= i. `singles[i]` is input i's weights
-    against g and the error. Both have `padded` rows. All are weighted so as to count the repeats.
-    """
-    starts, columns, values = inputs
-    rows, units = len(outputs), len(outer)
-    wide = units + 2
-    pair_size, single_size = padded(units * (units + 1) // 2), padded(units * wide)
-    # A vector may run past the end of what it writes; the next one overwrites the excess.
-    d, g = np.zeros(rows * units + LANES), np.zeros(rows * wide + LANES)
-    dd, dg = np.zeros(pair_size + LANES), np.zeros(single_size + LANES)
-    d_rows, g_rows = d[: rows * units].reshape(rows, units), g[: rows * wide].reshape(rows, wide)
-    for row in range(rows):
-        root = np.sqrt(repeats[row])
+
+@_compiled
+def write_slopes(
+    rows: Rows, hidden: Floats, outputs: Floats, outer: tuple[float, ...], d: Floats, g: Floats
+) -> None:
+    """Each row's d, and its g followed by its error, scaled so that products count the repeats."""
+    units = len(outer)
+    for row in range(len(outputs)):
+        root = np.sqrt(rows.repeats[row])
         slope = root * outputs[row] * (1 - outputs[row])
         for h in range(units):
-            g_rows[row, h] = slope * hidden[row, h]
-            d_rows[row, h] = g_rows[row, h] * outer[h] * (1 - hidden[row, h])
-        g_rows[row, units], g_rows[row, units + 1] = slope, root * (outputs[row] - targets[row])
-    for row in range(rows):
-        for h in range(units):
-            for k in range(0, h + 1, LANES):
-                _scale_lanes(dd, h * (h + 1) // 2 + k, d_rows[row, h], d, row * units + k, False)
-            for k in range(0, wide, LANES):
-                _scale_lanes(dg, h * wide + k, d_rows[row, h], g, row * wide + k, False)
-        for a in range(starts[row], starts[row + 1]):
-            i, x = columns[a], values[a]
-            for k in range(0, single_size, LANES):
-                _scale_lanes(singles, i * single_size + k, x, dg, k, True)
-            for b in range(starts[row], a + np.uintp(1)):
-                pair, product = i * (i + 1) // 2 + columns[b], x * values[b]
-                for k in range(0, pair_size, LANES):
-                    _scale_lanes(pairs, pair * pair_size + k, product, dd, k, True)
-    return g_rows
+            g[row, h] = slope * hidden[row, h]
+            d[row, h] = slope * hidden[row, h] * outer[h] * (1 - hidden[row, h])
+        g[row, units], g[row, units + 1] = slope, root * (outputs[row] - rows.targets[row])
+
+
+@_compiled
+def add_products(
+    rows: Rows, d: Floats, g: Floats, outer: tuple[float, ...], pairs: Floats, singles: Floats
+) -> None:
+    """Add x_i * x_j * d dᵀ to `pairs` (lower triangles only), and x_i * d gᵀ to `singles`.
+
+    Both have `padded` rows, and `d` and `g` end in spare ones.
+    """
+    units, amounts, count = len(outer), rows.amounts, rows.amounts.shape[1]
+    wide, first_amount = units + 2, rows.width - 1 - count
+    pair, single = padded(_pair(units, 0)), padded(units * wide)
+    dd, dg = aligned(pair + LANES), aligned(single + LANES)
+    # A run's sums: d dᵀ times each amount and then alone, and d gᵀ.
+    run_dd, run_dg = aligned((count + 1) * pair), aligned(single)
+    for run in range(len(rows.run_starts) - 1):
+        for row in range(rows.run_starts[run], rows.run_starts[run + 1]):
+            for h in range(units):  # rising, so that each write covers the excess of the last
+                _scale(dd, _pair(h, 0), d[row, h], d, row * units, h + 1, False)
+                _scale(dg, h * wide, d[row, h], g, row * wide, wide, False)
+            begun = row > rows.run_starts[run]
+            _scale(run_dd, count * pair, 1.0, dd, 0, pair, begun)
+            _scale(run_dg, 0, 1.0, dg, 0, single, begun)
+            for j in range(count):
+                i, x = first_amount + j, amounts[row, j]
+                _scale(run_dd, j * pair, x, dd, 0, pair, begun)
+                _scale(singles, i * single, x, dg, 0, single, True)
+                for k in range(j + 1):
+                    place = _pair(i, first_amount + k) * pair
+                    _scale(pairs, place, x * amounts[row, k], dd, 0, pair, True)
+        for a in range(rows.flag_starts[run], rows.flag_starts[run + 1]):
+            i = rows.flags[a]
+            _scale(singles, i * single, 1.0, run_dg, 0, single, True)
+            for j in range(count):
+                _scale(pairs, _pair(i, first_amount + j) * pair, 1.0, run_dd, j * pair, pair, True)
+            for b in range(rows.flag_starts[run], a + 1):
+                _scale(pairs, _pair(i, rows.flags[b]) * pair, 1.0, run_dd, count * pair, pair, True)

@@ -39,7 +39,9 @@ def train(rows: Rows, units: int, start: Floats, max_epochs: int) -> Fit:
         if fit.gamma < _COLLAPSED_GAMMA:
             second = _minimise(errors, start, count, max_epochs, _SETTLING_EPOCHS)
             # The evidence flatters a network with enough weights to learn its rows by heart.
-            if second.log_evidence > fit.log_evidence and second.gamma < max(_FEW_WEIGHTS, count / 3):
+            if second.log_evidence > fit.log_evidence and second.gamma < max(
+                _FEW_WEIGHTS, count / 3
+            ):
                 return second
         return fit
 
