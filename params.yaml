@@ -105,3 +105,22 @@ facade:
   resources:
     cpus: 1
     gpus: 0
+
+containers:
+  # `best` chooses variables and models in nested, grouped folds. `paper` follows the paper.
+  recipe: best
+  # The share of containers with pupae that the threshold is set to reach.
+  sensitivity: 0.8
+  # Columns to use although they look like an id or seem to give the answer away.
+  trusted: []
+  folds: 5
+  candidates: [network, logistic, trees]
+  # How many of the top variables to try. With none, a third, two thirds and all; for `paper`, 3 to 10.
+  variables: []
+  # A larger survey is sampled down to this for fitting. Every row is still tested.
+  max_rows: 100000
+  seed: 0
+  # What each Ray task asks for.
+  resources:
+    cpus: 1
+    gpus: 0

@@ -128,7 +128,7 @@ class Model(Generic[Params]):
     card: str  # Markdown: what it is for, and what not
     inputs: tuple[Schema, ...]
     params: type[Params]
-    keys: tuple[str, ...]  # columns that name a row by its content
+    keys: tuple[str, ...]  # columns that name a row by its content; equal rows may share them
     metric: Metric  # compared with the baseline and the champion
     skill: Metric  # must clear its chance level
     # Inputs cut at a date -> all that the model reads. Equal content must give equal tables.
@@ -155,6 +155,10 @@ class Model(Generic[Params]):
     # inputs -> those of the rows that can still be scored, with it.
     restore: Callable[[pd.DataFrame, Tables], pd.DataFrame] | None = None
     tolerance: float = 1e-5  # how far the scorer's numbers may differ between machines
+    # Those of the keys by which a row is still known once the others have changed.
+    rough_keys: tuple[str, ...] = ()
+    # False where the scorer reads raw cells of any type, which an MLflow signature would refuse.
+    signature: bool = True
 
     @property
     def input_names(self) -> list[str]:

@@ -1,6 +1,6 @@
 """The one table reader: any supported file in, a schema's typed columns out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,8 @@ from culicast.core.grids import read_grid
 from culicast.core.schema import Column, Schema, Spelling
 
 UNREAD = "unread"  # in a table's attrs: the file's columns that have no role
+# In its attrs too, where unlisted columns stay text for a model to interpret.
+HEADERS, DECIMAL = "headers", "decimal"  # the file's name for each column; the user's --decimal
 
 
 def read_table(
@@ -20,16 +22,21 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a table. Its index is the row number in the file, for later messages."""
     spelling = spelling or Spelling()
-    wanted = {plain(spelling.columns.get(column.name, column.name)) for column in schema.columns}
+    names = [spelling.columns.get(column.name, column.name) for column in schema.columns]
+    with about(label or str(path)):
+        return parse_grid(read_cells(path, names, spelling.sheet), schema, spelling)
+
+
+def read_cells(path: Path, names: Iterable[str], sheet: str | None = None) -> pd.DataFrame:
+    """A table's cells as they were written, under the row that has most of `names`."""
+    wanted = set(map(plain, names))
 
     def recognise(row: Sequence[object]) -> int:
         return len(wanted.intersection(map(plain, row)))
 
-    with about(label or str(path)):
-        if not path.is_file():
-            raise InputError("is not a file")
-        grid = _without_filler(read_grid(path, recognise, spelling.sheet))
-        return parse_grid(grid, schema, spelling)
+    if not path.is_file():
+        raise InputError("is not a file")
+    return _without_filler(read_grid(path, recognise, sheet))
 
 
 @contextmanager
@@ -44,7 +51,8 @@ def about(label: str) -> Iterator[None]:
 
 def parse_grid(grid: pd.DataFrame, schema: Schema, spelling: Spelling) -> pd.DataFrame:
     table, read = {}, {plain(name) for name in spelling.ignore}
-    for name, position in _match_columns(list(grid.columns), schema, spelling).items():
+    positions = match_columns(list(grid.columns), schema, spelling)
+    for name, position in positions.items():
         column = schema.column(name)
         cells = grid.iloc[:, position]
         if column is not None and not (column is schema.others and _is_prose(cells, column)):
@@ -52,6 +60,9 @@ def parse_grid(grid: pd.DataFrame, schema: Schema, spelling: Spelling) -> pd.Dat
             read.add(plain(cells.name))
     parsed = pd.DataFrame(table, index=grid.index)
     parsed.attrs[UNREAD] = [name for name in grid.columns if name and plain(name) not in read]
+    if schema.others is not None and schema.others.kind == "text":
+        parsed.attrs[HEADERS] = {name: grid.columns[at] for name, at in positions.items()}
+        parsed.attrs[DECIMAL] = spelling.decimal
     return parsed
 
 
@@ -75,7 +86,7 @@ def _without_filler(grid: pd.DataFrame) -> pd.DataFrame:
     return grid[~(empty | repeated)]
 
 
-def _match_columns(header: list[str], schema: Schema, spelling: Spelling) -> dict[str, int]:
+def match_columns(header: list[str], schema: Schema, spelling: Spelling) -> dict[str, int]:
     """Our name for each column to be read, and its position."""
     positions: dict[str, list[int]] = {}
     for position, name in enumerate(header):

@@ -14,6 +14,7 @@ MODELS = {
     "wnv-area": "culicast.wnv.area.model:MODEL",
     "wnv-map": "culicast.wnv.map.model:MODEL",
     "facade": "culicast.facade.model:MODEL",
+    "containers": "culicast.containers.model:MODEL",
 }
 
 

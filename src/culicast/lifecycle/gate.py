@@ -4,9 +4,18 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from culicast.core.metrics import Estimate, decimals, describe_gain, estimate, gain, standing
+from culicast.core.metrics import (
+    Estimate,
+    Floats,
+    decimals,
+    describe_gain,
+    estimate,
+    gain,
+    standing,
+)
 from culicast.lifecycle.params import GateParams
 from culicast.lifecycle.registry.stored import Stored
 
@@ -64,8 +73,8 @@ def beside(candidate: Stored, rival: Stored, column: str) -> pd.DataFrame:
     cannot have learned from. The labels are the candidate's.
     """
     keys = list(candidate.model.keys)
-    answers = rival.predictions[[*keys, "prediction"]].rename(columns={"prediction": column})
-    rows = candidate.predictions.merge(answers, on=keys, how="left")
+    rows, rough = candidate.predictions.copy(), candidate.model.rough_keys
+    rows[column] = _counterparts(rows, rival.predictions, "prediction", keys, rough)
     if "end" in rows:
         unseen = rows["end"] > rival.training["end"].max()
     else:
@@ -77,6 +86,26 @@ def beside(candidate: Stored, rival: Stored, column: str) -> pd.DataFrame:
     if fresh.any() and rival.fault is None:
         rows[column] = rows[column].fillna(rival.predict_labelled(rows[fresh]))
     return rows.dropna(subset=column)
+
+
+def _counterparts(
+    rows: pd.DataFrame, others: pd.DataFrame, column: str, keys: Sequence[str], rough: Sequence[str]
+) -> Floats:
+    """`column` of the same row among `others`, or NaN.
+
+    Rows that share their keys pair off one to one, those with the same label first.
+    """
+    found = np.full(len(rows), np.nan)
+    left, right = (side.reset_index(drop=True) for side in (rows, others))
+    for by in filter(None, ([*keys, "truth"], list(keys), rough and [*rough, "truth"])):
+        ours, theirs = (
+            side[by].assign(turn=side.groupby(by).cumcount(), at=side.index)
+            for side in (left, right)
+        )
+        pairs = ours.merge(theirs, on=[*by, "turn"])
+        found[pairs["at_x"]] = right.loc[pairs["at_y"], column]
+        left, right = left.drop(pairs["at_x"]), right.drop(pairs["at_y"])
+    return found
 
 
 def _rare(truth: pd.Series) -> int:
@@ -118,14 +147,16 @@ def _skill(candidate: Stored, limits: GateParams) -> Check:
     return Check("skill", passed, finding if passed else f"it shows no real skill: {finding}")
 
 
-def label_change(then: pd.DataFrame, now: pd.DataFrame, keys: Sequence[str]) -> tuple[float, float]:
+def label_change(
+    then: pd.DataFrame, now: pd.DataFrame, keys: Sequence[str], rough: Sequence[str] = ()
+) -> tuple[float, float]:
     """How many of the labels in `then` differ or are gone in `now`, and the net loss of rare ones.
 
     Both are shares of the labels outside the commonest class, which carry the information.
     """
     old = then["truth"].reset_index(drop=True)
     common = old.mode().min()
-    new = then[list(keys)].merge(now[[*keys, "truth"]], how="left")["truth"].fillna(common)
+    new = pd.Series(_counterparts(then, now, "truth", keys, rough)).fillna(common)
     rare = _rare(old)
     changed, lost = int((new != old).sum()), rare - int((new != common).sum())
     return changed / max(rare, 1), lost / max(rare, 1)
@@ -136,7 +167,7 @@ def _labels(candidate: Stored, champion: Stored, limits: GateParams) -> Check:
     if "end" in then and (through := candidate.version.tags.get("through")):
         then = then[then["end"] <= through]  # later ones were left out on purpose
     keys = list(candidate.model.keys)
-    share, _ = label_change(then, candidate.training, keys)
+    share, _ = label_change(then, candidate.training, keys, candidate.model.rough_keys)
     finding = (
         f"labels that the champion learned from have changed or gone: {share:.0%}, "
         "as a share of those outside the commonest class"
@@ -144,6 +175,6 @@ def _labels(candidate: Stored, champion: Stored, limits: GateParams) -> Check:
     if share <= limits.max_label_change:
         return Check("labels", True, finding)
     remedy = "check the data"
-    if then[keys].merge(candidate.training[keys]).empty:
+    if then[keys].merge(candidate.training[keys].drop_duplicates()).empty:
         remedy = "the two have no row in common, as after a change of grid; if meant, use --force"
     return Check("labels", False, f"{finding} (limit {limits.max_label_change:.0%}); {remedy}")

@@ -72,6 +72,17 @@ def register(registry: Registry, model: Model[Any], revision: str) -> Version:
 
 def _save_pyfunc(model: Model[Any], trained: Path, features: list[str], folder: Path) -> None:
     import mlflow.pyfunc
+
+    mlflow.pyfunc.save_model(
+        str(folder),
+        python_model=str(Path(__file__).with_name("pyfunc_model.py")),
+        artifacts={"weights": str(trained / "weights")},
+        pip_requirements=[f"{name}=={installed(name)}" for name in model.requirements],
+        **(_signature(model, trained, features) if model.signature else {}),
+    )
+
+
+def _signature(model: Model[Any], trained: Path, features: list[str]) -> dict[str, Any]:
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
 
@@ -84,11 +95,7 @@ def _save_pyfunc(model: Model[Any], trained: Path, features: list[str], folder: 
         )
         for name, values in rows.items()
     ]
-    mlflow.pyfunc.save_model(
-        str(folder),
-        python_model=str(Path(__file__).with_name("pyfunc_model.py")),
-        artifacts={"weights": str(trained / "weights")},
-        signature=ModelSignature(inputs=Schema(list(columns))),
-        input_example=rows.loc[rows.isna().sum(axis=1).nsmallest(_EXAMPLE_ROWS).index],
-        pip_requirements=[f"{name}=={installed(name)}" for name in model.requirements],
-    )
+    return {
+        "signature": ModelSignature(inputs=Schema(list(columns))),
+        "input_example": rows.loc[rows.isna().sum(axis=1).nsmallest(_EXAMPLE_ROWS).index],
+    }

@@ -110,6 +110,9 @@ class Stored:
         if self.model.restore is not None:
             inputs = load_inputs(self._registry.workspace, self.model.input_names)
             rows = self.model.restore(rows, inputs)
+        lacking = set(self.facts["features"]).difference(rows.columns)
+        if any(not name.startswith(self.model.optional_features) for name in lacking):
+            rows = rows.iloc[:0]
         answers = self.predict(rows)[self.model.output].to_numpy(float) if len(rows) else []
         return pd.Series(answers, rows.index, float)
 

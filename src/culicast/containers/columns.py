@@ -1,0 +1,125 @@
+"""What each of a survey's columns is: a number, a category, or nothing to learn from.
+
+No label is read here, so deciding on the whole table tells the model nothing of a test fold.
+"""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from culicast.containers import scorer
+from culicast.core.errors import InputError
+
+Variable = dict[str, Any]
+
+_ID_WORDS = {"id", "uuid", "guid", "index", "unnamed:", "row", "serial"}
+_VOLUME_WORDS = {"volume", "vol", "capacity", "capacidade", "capacita"}
+_SIZE_WORDS = {"size", "tamanho"}
+_MILLILITRES = {
+    **dict.fromkeys(("ml", "cc", "cm3"), 1.0),
+    **dict.fromkeys("l lt litre litres liter liters litro litros litri".split(), 1e3),
+    "m3": 1e6,
+}
+_DATE = r"(\d{4}-\d\d-\d\d|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4})([T ].*)?"
+_FEW = 30  # values; an "id" with no more is a category's code
+_MANY = 200
+
+
+def describe(
+    cells: pd.Series, column: str, header: str, mark: str | None, trusted: Collection[str]
+) -> Variable:
+    """Its `kind` is number, flag or category, or it has a reason to be `left_out`."""
+    codes, text = scorer.spellings(cells)
+    filled = ~text.str.lower().isin(scorer.NO_VALUE).to_numpy(bool)
+    counts, text = np.bincount(codes)[filled], text[filled]
+    decimal = mark or scorer.decimal_mark(text)
+    amounts = scorer.numbers(text, decimal or ".")
+    numeric = ~np.isnan(amounts)
+    is_number = counts[numeric].sum() >= counts.sum() / 2 and numeric.sum() > (~numeric).sum()
+    variable = {"name": header, "column": column, "header": header, "decimal": decimal or "."}
+
+    reason = None
+    if len(text) + (not filled.all()) < 2:
+        reason = "the same in every row"
+    elif column != "kind" and not {column, scorer.plain(header)} & set(trusted):
+        reason = _objection(header, text, counts, amounts[numeric] if is_number else None)
+    if reason:
+        return variable | {"kind": "none", "left_out": reason}
+    if len(text) <= _FEW and _is_flag(set(scorer.words(text))):
+        kind = "flag"
+    elif is_number and column != "kind" and not _is_named_id(header):
+        kind = "number"
+        doubtful = text[text.str.fullmatch(scorer.COULD_BE_THOUSANDS) & text.str.contains(",")]
+        if decimal is None and len(doubtful):
+            raise InputError(
+                f"containers: {header} has {doubtful.iloc[0]!r}, which could have decimals or "
+                "thousands; add the survey again with --decimal , or --decimal ."
+            )
+    else:
+        kind = "category"
+    return variable | {"kind": kind, "left_out": ""}
+
+
+def _name_words(header: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", header)
+    return re.findall(r"[^\W_]+:?", scorer.plain(spaced))
+
+
+def _is_named_id(header: str) -> bool:
+    parts = _name_words(header)
+    # A "rain index" is a measure.
+    return bool(_ID_WORDS.intersection(parts) - ({"index", "row"} if len(parts) > 1 else set()))
+
+
+def _is_flag(names: set[str]) -> bool:
+    """Yes and no, beside at most one other answer, such as "partly"."""
+    others = names - scorer.YES - scorer.NO
+    both = names & scorer.YES and names & scorer.NO
+    return not others or bool(both and len(others) == 1 and not others.pop()[0].isdigit())
+
+
+def _objection(
+    header: str, text: pd.Series, counts: np.ndarray, amounts: np.ndarray | None
+) -> str | None:
+    distinct, rows = len(text), counts.sum()
+    if "larva" in scorer.plain(header):
+        return "larvae are found by the same inspection"
+    if counts[text.str.fullmatch(_DATE).to_numpy(bool)].sum() > rows / 2:
+        return "a date"
+    if distinct <= _FEW:
+        return None
+    if amounts is None:
+        is_id = distinct > rows / 2 or (distinct > _MANY and distinct > rows / 10)
+    else:
+        # Serial numbers are close together, and codes are all of one length.
+        low, high = amounts.min(), amounts.max()
+        alike = high - low < 2 * distinct or (low >= 1e4 and high < 10 * low)
+        is_id = distinct > 0.95 * rows and alike and not (amounts % 1).any()
+    return "an id, or free text" if is_id or _is_named_id(header) else None
+
+
+def size_from_volume(
+    variables: list[Variable], survey: pd.DataFrame
+) -> tuple[list[Variable], list[str]]:
+    """The paper's size classes, if the survey has a volume and no size; and what to tell users."""
+    used = {v["header"]: v for v in variables if not v["left_out"]}
+    if any(_SIZE_WORDS.intersection(_name_words(header)) for header in used):
+        return [], []
+    for header, volume in used.items():
+        parts = _name_words(header)
+        if volume["kind"] == "number" and _VOLUME_WORDS.intersection(parts):
+            units, notes = [_MILLILITRES[part] for part in parts if part in _MILLILITRES], []
+            if not units:
+                amounts, _ = scorer.read(survey[volume["column"]], volume)
+                unit = "ml" if np.nanmedian(amounts) >= 200 else "litres"
+                units = [_MILLILITRES[unit]]
+                notes = [
+                    f"For size classes, {header} is taken to be in {unit}. If it is not, end the "
+                    "column's name with _ml or _l."
+                ]
+            size = {"name": f"size (from {header})", "kind": "size", "millilitres": units[0]}
+            return [volume | size], notes
+    return [], []

@@ -1,0 +1,99 @@
+"""From a survey as it was read to labelled rows, and what its columns are."""
+
+from datetime import date
+
+import pandas as pd
+
+from culicast.containers import columns, folds, scorer
+from culicast.containers.model import SURVEY
+from culicast.containers.params import ContainerParams
+from culicast.core.errors import InputError, some
+from culicast.core.schema import Tables
+from culicast.core.tables import DECIMAL, HEADERS
+
+_SAMPLE_ROWS = 200
+_ROLES = {column.name for column in SURVEY.columns} - {"kind"}
+
+
+def prepare(inputs: Tables, params: ContainerParams, through: date | None) -> Tables:
+    """A survey has no dates, so `through` cuts nothing."""
+    whole = inputs[SURVEY.name].reset_index(drop=True)
+    survey = whole[whole["pupae"].notna()]
+    truth = (survey["pupae"] > 0).astype(int)
+    if truth.nunique() < 2:
+        found = "no container" if not truth.any() else "every container"
+        raise InputError(
+            f"containers: the survey has only one class, since {found} of the {len(survey):,} with "
+            "a known result has pupae. Training needs containers both with and without them"
+        )
+    variables, notes = _variables(survey, params)
+    if len(survey) < len(whole):
+        notes.append(f"Rows whose pupae are unknown are left out: {len(whole) - len(survey):,}.")
+    if not {"group", "premise"} & set(survey):
+        notes.append(
+            "There is no group or premise, so containers from one place may be on both sides of a "
+            "fold, and the scores too good. Name the place with --column group=THEIRS."
+        )
+
+    # Under another prefix, since a survey's columns may have any name.
+    given = survey[[name for name in survey if name not in _ROLES]].add_prefix(scorer.PREFIX)
+    given.attrs = {}
+    described = pd.DataFrame(variables)
+    own = described[described["kind"] != "size"]
+    values = read_values(given, own.assign(name=own["column"]))
+    content = folds.content_keys(values)
+    rows = pd.DataFrame(
+        {
+            "row": survey.index,
+            "group": folds.groups_of(survey, content, truth),
+            "content": content,
+            "pupae": survey["pupae"].astype(float),
+            "truth": truth,
+        }
+    )
+    return {
+        "rows": rows.join(given).reset_index(drop=True),
+        "variables": described,
+        "notes": pd.DataFrame({"note": pd.Series(notes, dtype="str")}),
+    }
+
+
+def _variables(
+    survey: pd.DataFrame, params: ContainerParams
+) -> tuple[list[columns.Variable], list[str]]:
+    headers, mark = survey.attrs.get(HEADERS, {}), survey.attrs.get(DECIMAL)
+    trusted = set(map(scorer.plain, params.trusted))
+    distinct = survey.drop_duplicates()  # a survey pasted in twice still has its ids
+    variables = [
+        columns.describe(distinct[name], name, headers.get(name, name), mark, trusted)
+        for name in survey
+        if name not in _ROLES
+    ]
+    left_out = some((f"{v['header']} ({v['left_out']})" for v in variables if v["left_out"]), 30)
+    if all(variable["left_out"] for variable in variables):
+        raise InputError(
+            f"containers: no column is left to predict from{left_out and ', without '}{left_out}. "
+            "Add a survey that describes each container, by its kind for example"
+        )
+    sizes, notes = columns.size_from_volume(variables, survey)
+    return [*sizes, *variables], [f"Left out: {left_out}."] * bool(left_out) + notes
+
+
+def read_values(rows: pd.DataFrame, variables: pd.DataFrame) -> pd.DataFrame:
+    """Floats and categories, by variable."""
+    used = variables[variables["left_out"] == ""].to_dict("records")
+    values = {
+        v["name"]: scorer.read(rows[scorer.PREFIX + v["column"]], v, v["decimal"])[0] for v in used
+    }
+    return pd.DataFrame(values, rows.index)
+
+
+def sample(tables: Tables) -> Tables:
+    rows = tables["rows"]
+    used = tables["variables"].query("left_out == ''")["column"].unique()
+    return {"rows": rows[scorer.PREFIX + used].iloc[:: max(1, len(rows) // _SAMPLE_ROWS)]}
+
+
+def replay(tables: Tables, params: ContainerParams) -> pd.DataFrame:
+    """The stored scorer reads raw cells itself."""
+    return tables["rows"]
