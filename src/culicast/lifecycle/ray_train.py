@@ -17,11 +17,18 @@ _STORAGE_VARIABLE = "CULICAST_RAY_STORAGE"
 _RESTARTS = 3
 _BYTES_PER_CPU_TEAM = 10**10  # about what the paper's network needs for a batch of 16
 _STATE_FILE = "state"
+_QUICKER = {
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # each checkpoint waits for the next check
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process whose warnings no loop reads
+}
 _LOOPBACK_ONLY = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo", "NCCL_RAS_ENABLE": "0"}
 
 
 def on_ray_train(storage: Path, autoscaling: bool) -> Together:
-    """A `Together` for the Ray that is up. Checkpoints stay under `storage` until it returns."""
+    """A `Together` for the Ray that is up. Checkpoints stay under `storage` until it returns.
+
+    If it raises, disconnect: until then Ray holds the places of the teams that were ended.
+    """
     return partial(_run_teams, storage.resolve(), autoscaling)
 
 
@@ -111,8 +118,8 @@ def _new_folder(storage: Path, several_machines: bool) -> tuple[Any, str]:
 
 
 def _fit(work: list[Any], team: Team, files: Any, folder: str, name: str) -> Any:
-    # Each checkpoint waits for the next check, which by default is 2 s away.
-    os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.2")
+    for variable, value in _QUICKER.items():
+        os.environ.setdefault(variable, value)
     from ray import train
     from ray.train.torch import TorchTrainer
 
@@ -136,11 +143,11 @@ def _fit(work: list[Any], team: Team, files: Any, folder: str, name: str) -> Any
             storage_filesystem=files,
             failure_config=train.FailureConfig(max_failures=_RESTARTS),
             checkpoint_config=train.CheckpointConfig(num_to_keep=1),
-            callbacks=[StopAtOwnErrors()],
+            callbacks=[StopAtOwnErrors()],  # type: ignore[list-item]
         ),
     )
     try:
-        return trainer.fit().return_value
+        return trainer.fit().return_value  # type: ignore[attr-defined]
     except train.ControllerError as error:
         raise error.controller_failure from None
     except train.WorkerGroupError as error:
@@ -181,9 +188,12 @@ def _meet_in_file(backend: str, name: str) -> None:
 
     os.environ.update(_LOOPBACK_ONLY)
     context = ray.train.get_context()
-    store = distributed.FileStore(str(Path(ray.get_runtime_context().get_temp_dir(), name)))
+    file = Path(ray.get_runtime_context().get_temp_dir(), name)
     distributed.init_process_group(
-        backend, store=store, rank=context.get_world_rank(), world_size=context.get_world_size()
+        backend,
+        f"file://{file}",
+        rank=context.get_world_rank(),
+        world_size=context.get_world_size(),
     )
 
 
