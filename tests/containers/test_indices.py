@@ -88,6 +88,7 @@ def test_yes_among_counts_is_not_one_pupa(indices):
     ("survey", "premises", "message"),
     [
         (SURVEY + "9,Centro,can,0,0\n", PREMISES, r"row 9 \('9'\).*does not list"),
+        (SURVEY + "Total,,,2,9\n", None, "row 9.*totals"),
         (SURVEY + ",Centro,can,0,0\n", None, "row 9.*premise is empty"),
         (SURVEY + "1,Centro,can,0,-2\n", None, r"s.csv, row 9 \('-2'\)"),
         (SURVEY, PREMISES + "1,Vila,7\n", "rows 10.*11.*two numbers of residents"),

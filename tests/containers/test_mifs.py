@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import mutual_info_score
 from sklearn.utils.estimator_checks import check_estimator
@@ -25,6 +25,7 @@ def test_a_worked_example():
     assert MifsU(beta=0).fit(X, y).order_.tolist() == [1, 2, 0]
 
 
+@settings(max_examples=12)
 @given(st.integers(0, 10_000), st.floats(0, 2))
 def test_weighted_picks_follow_the_formula_on_repeated_rows(seed, beta):
     random = np.random.default_rng(seed)

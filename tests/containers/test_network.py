@@ -120,6 +120,14 @@ def test_it_finds_rules_that_logistic_regression_misses(rule, seed):
     assert linear < 0.6
 
 
+def test_the_second_try_does_not_learn_noise_by_heart():
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        X, y = random.normal(size=(600, 6)), random.random(100) < 0.3
+        network = BayesianNetClassifier(max_epochs=80, random_state=seed).fit(X[:100], y)
+        assert network.predict_proba(X[100:])[:, 1].std() < 0.15
+
+
 @pytest.mark.filterwarnings("error")
 def test_separable_tiny_and_constant_data():
     X = np.linspace(-1, 1, 40)[:, None]

@@ -29,6 +29,7 @@ _MONTHS = {
 }
 _TIME = re.compile(r"(t|,?\s+)\d{1,2}:\d\d.*$")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})[-/. ]+(\d{1,2})[-/. ]+(\d{1,4})\.?")
+EXACT_COUNT = "[+]?[.,]?[0-9][0-9., '\u00a0\u202f\u2019]*([eE][+-]?[0-9]+)?"
 _COUNT_RANGE = re.compile(r"(\d{1,6}) ?(?:(?:[-\u2013]|to|a) ?([1-9]\d{0,5})|\+)")
 _COUNT_ABOVE = re.compile(r"(?:>|more than|over|mais de) ?(\d{1,6})")
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
@@ -116,7 +117,7 @@ def _counts(cells: pd.Series, column: Column, spelling: Spelling, refuse: _Refus
     worded = words.map(_worded_count).astype(float)
     if not (words == "+").any():
         worded = worded.mask(words == "-")  # alone, a dash is an empty cell
-    numeric = words.str.fullmatch("[+]?[.,]?[0-9][0-9., '\u00a0\u202f\u2019]*(e[+-]?[0-9]+)?")
+    numeric = words.str.fullmatch(EXACT_COUNT)
     refuse(
         ~numeric & worded.isna() & ~words.isin(_NO_VALUE - {"none"}),  # none could be 0
         "must be a count of 0 or more, or yes/no; leave it empty if it is unknown",

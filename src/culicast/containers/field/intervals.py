@@ -55,5 +55,5 @@ def clustered_rate(counts: Floats, exposure: Floats, lump: float) -> Interval:
 def _units(residuals: Floats, independent_variance: float, lump: float) -> Floats:
     """Their size without the imagined premise, and with it."""
     variance = residuals @ residuals
-    seen = max(1, variance / independent_variance) if independent_variance else 1
-    return np.maximum(seen, [seen, (variance + lump**2) / (independent_variance + lump)])
+    seen = max(1.0, float(variance / independent_variance)) if independent_variance else 1.0
+    return np.array([seen, (variance + lump**2) / (independent_variance + lump)]).clip(seen)

@@ -77,7 +77,7 @@ def _shares(name: str, amounts: Floats) -> dict[str, Floats]:
         low, high = np.nanquantile(shares, [0.025, 0.975], axis=0)
         # Resampling cannot show what was seldom or never seen. For such kinds, the interval is at
         # least that of independent draws, one for each kind in each group. One group tells nothing.
-        seen = np.count_nonzero(amounts) if count > 1 else 1e-9
+        seen = float(np.count_nonzero(amounts)) if count > 1 else 1e-9
         least, most = exact_share(share, seen)
         few = np.count_nonzero(amounts, axis=0) < _FEW_GROUPS
         low, high = (

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from culicast.containers.field.key_containers import NOT_RECORDED
-from culicast.core.cells import parse_column, plain
+from culicast.core.cells import EXACT_COUNT, parse_column, plain
 from culicast.core.errors import InputError, name_rows, some
 from culicast.core.schema import Column, Schema, Spelling, required
 from culicast.core.tables import UNREAD, about, read_table
@@ -40,7 +41,7 @@ def read_for_kinds(path: Path, spelling: Spelling, notes: list[str]) -> pd.DataF
     if not survey["pupae"].any():
         notes.append("No container has pupae, so there are no shares of them.")
     if "group" not in survey and "premise" in survey:
-        keys = survey.reindex(columns=KEYS).fillna({"stratum": 0})
+        keys = survey.reindex(columns=KEYS).fillna({"stratum": ""})
         survey["group"] = keys.groupby(KEYS, sort=False).ngroup()
     elif "group" not in survey:
         survey["group"] = None
@@ -103,20 +104,21 @@ def _read_survey(
     survey = _tidied(read_table(path, schema, spelling))
     if survey.empty:
         raise InputError(f"{path} has no rows")
+    names = survey.filter([*KEYS, "kind"]).astype("str")
+    if (totals := names.apply(lambda cells: cells.str.lower() == "total").any(axis=1)).any():
+        raise InputError(f"{path}, {name_rows(survey.index[totals])}: remove rows of totals")
     if "pupae" not in survey:
         return survey, False
     with about(str(path)):
         pupae = parse_column(survey["pupae"], Column("pupae", "count"), spelling)
-    inexact = (pupae > 0) & ~survey["pupae"].str.fullmatch(r"\+?[\d.,' ]+")
+    inexact = (pupae > 0) & ~survey["pupae"].str.fullmatch(EXACT_COUNT)
     if inexact.any() and (pupae > 1).any():
         notes.append(
             f"{path}, {name_rows(survey.index[inexact], survey['pupae'][inexact])}: pupae is not "
             "an exact count, so the whole column is read as yes/no."
         )
     counted = not inexact.any() and pupae.max() != 1
-    return survey.assign(
-        pupae=pupae if counted else (pupae > 0).astype(float).where(pupae.notna())
-    ), counted
+    return survey.assign(pupae=pupae if counted else np.sign(pupae)), counted
 
 
 def _read_premises(path: Path, spelling: Spelling, notes: list[str]) -> pd.DataFrame:

@@ -48,7 +48,7 @@ def merge_rows(X: NDArray[Any], positive: NDArray[Any], repeats: Floats) -> tupl
     variety = np.array([len(pd.unique(column[used])) for column in X.T])
     flagged, measured = np.flatnonzero(variety == 2), np.flatnonzero(variety > 2)
     first, merged = _distinct(X, used, np.append(flagged, measured))
-    totals = np.bincount(merged, repeats[used])
+    totals = np.bincount(merged, repeats[used]).astype(float)
     targets = np.bincount(merged, (repeats * positive)[used]) / totals
 
     offsets, scales = np.zeros(X.shape[1]), np.ones(X.shape[1])

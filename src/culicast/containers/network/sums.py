@@ -71,7 +71,7 @@ def _scale(
 ) -> None:
     """As `_scale_lanes`, for `count` values. It runs on to the end of the last vector."""
     for k in range(0, count, LANES):
-        _scale_lanes(target, at + k, factor, source, start + k, add)
+        _scale_lanes(target, at + k, factor, source, start + k, add)  # type: ignore[call-arg]
 
 
 @_inlined
