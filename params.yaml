@@ -18,7 +18,7 @@ gate:
   # Changed or vanished labels that the champion learned from, as a share of those outside the
   # commonest class.
   max_label_change: 0.2
-  # Resamples behind each interval.
+  # Resamples behind each interval. Past 100,000 rows, fewer are drawn.
   resamples: 1000
 
 ray:
@@ -115,7 +115,7 @@ containers:
   trusted: []
   folds: 5
   candidates: [network, logistic, trees]
-  # How many of the top variables to try. With none, a third, two thirds and all; for `paper`, 3 to 10.
+  # Numbers of top variables to try. With none, five steps from one to all (`paper`: 3 to 10).
   variables: []
   # A larger survey is sampled down to this for fitting. Every row is still tested.
   max_rows: 100000

@@ -20,7 +20,7 @@ _MOST_LEVELS = 1000
 def coding_of(values: pd.Series, knots: int = _KNOTS) -> Coding:
     if isinstance(values.dtype, pd.CategoricalDtype):
         counts = values.value_counts(sort=False).sort_values(ascending=False, kind="stable")
-        return {"levels": counts[counts > 0].index[:_MOST_LEVELS].tolist()}
+        return {"levels": counts[counts > 0].index[:_MOST_LEVELS].tolist() or [""]}
     known = values.dropna() if values.notna().any() else [0.0]
     quantiles = np.quantile(known, np.linspace(0, 1, knots), method="inverted_cdf")
     return {"knots": np.unique(quantiles).tolist()}

@@ -18,11 +18,6 @@ Variable = dict[str, Any]
 _ID_WORDS = {"id", "uuid", "guid", "index", "unnamed:", "row", "serial"}
 _VOLUME_WORDS = {"volume", "vol", "capacity", "capacidade", "capacita"}
 _SIZE_WORDS = {"size", "tamanho"}
-_MILLILITRES = {
-    **dict.fromkeys(("ml", "cc", "cm3"), 1.0),
-    **dict.fromkeys("l lt litre litres liter liters litro litros litri".split(), 1e3),
-    "m3": 1e6,
-}
 _DATE = r"(\d{4}-\d\d-\d\d|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4})([T ].*)?"
 _FEW = 30  # values; an "id" with no more is a category's code
 _MANY = 200
@@ -35,11 +30,20 @@ def describe(
     codes, text = scorer.spellings(cells)
     filled = ~text.str.lower().isin(scorer.NO_VALUE).to_numpy(bool)
     counts, text = np.bincount(codes)[filled], text[filled]
-    decimal = mark or scorer.decimal_mark(text)
-    amounts = scorer.numbers(text, decimal or ".")
+    digits, units = scorer.without_units(text)
+    decimal = mark or scorer.decimal_mark(digits)
+    amounts = scorer.numbers(digits, decimal or ".")
     numeric = ~np.isnan(amounts)
     is_number = counts[numeric].sum() >= counts.sum() / 2 and numeric.sum() > (~numeric).sum()
-    variable = {"name": header, "column": column, "header": header, "decimal": decimal or "."}
+    variable: Variable = {
+        "name": header,
+        "column": column,
+        "header": header,
+        "decimal": decimal or ".",
+    }
+    # The unit of a bare number: the one in the column's name, or else the smallest in its cells.
+    named = [scorer.MILLILITRES[w] for w in _name_words(header) if w in scorer.MILLILITRES]
+    variable["millilitres"] = named[0] if named else float(min(units[units > 0], default=0))
 
     reason = None
     if len(text) + (not filled.all()) < 2:
@@ -52,7 +56,11 @@ def describe(
         kind = "flag"
     elif is_number and column != "kind" and not _is_named_id(header):
         kind = "number"
-        doubtful = text[text.str.fullmatch(scorer.COULD_BE_THOUSANDS) & text.str.contains(",")]
+        # Three decimals after a point are ordinary, but 1.000 beside a bare 250 is not.
+        grouped = (
+            r"[1-9]\d{0,2}(,\d{3}|\.\d\d0)" if digits.str.isdigit().any() else r"[1-9]\d*,\d{3}"
+        )
+        doubtful = text[digits.str.fullmatch(f"[+-]?{grouped}")]
         if decimal is None and len(doubtful):
             raise InputError(
                 f"containers: {header} has {doubtful.iloc[0]!r}, which could have decimals or "
@@ -109,17 +117,16 @@ def size_from_volume(
     if any(_SIZE_WORDS.intersection(_name_words(header)) for header in used):
         return [], []
     for header, volume in used.items():
-        parts = _name_words(header)
-        if volume["kind"] == "number" and _VOLUME_WORDS.intersection(parts):
-            units, notes = [_MILLILITRES[part] for part in parts if part in _MILLILITRES], []
-            if not units:
+        if volume["kind"] == "number" and _VOLUME_WORDS.intersection(_name_words(header)):
+            millilitres, notes = volume["millilitres"], []
+            if not millilitres:
                 amounts, _ = scorer.read(survey[volume["column"]], volume)
                 unit = "ml" if np.nanmedian(amounts) >= 200 else "litres"
-                units = [_MILLILITRES[unit]]
+                millilitres = scorer.MILLILITRES[unit]
                 notes = [
                     f"For size classes, {header} is taken to be in {unit}. If it is not, end the "
                     "column's name with _ml or _l."
                 ]
-            size = {"name": f"size (from {header})", "kind": "size", "millilitres": units[0]}
+            size = {"name": f"size (from {header})", "kind": "size", "millilitres": millilitres}
             return [volume | size], notes
     return [], []

@@ -1,5 +1,6 @@
 """From a survey as it was read to labelled rows, and what its columns are."""
 
+import re
 from datetime import date
 
 import pandas as pd
@@ -19,6 +20,8 @@ def prepare(inputs: Tables, params: ContainerParams, through: date | None) -> Ta
     """A survey has no dates, so `through` cuts nothing."""
     whole = inputs[SURVEY.name].reset_index(drop=True)
     survey = whole[whole["pupae"].notna()]
+    if _ends_with_totals(survey):
+        raise InputError("containers: the survey's last row holds totals; remove it")
     truth = (survey["pupae"] > 0).astype(int)
     if truth.nunique() < 2:
         found = "no container" if not truth.any() else "every container"
@@ -56,6 +59,16 @@ def prepare(inputs: Tables, params: ContainerParams, through: date | None) -> Ta
         "variables": described,
         "notes": pd.DataFrame({"note": pd.Series(notes, dtype="str")}),
     }
+
+
+def _ends_with_totals(survey: pd.DataFrame) -> bool:
+    """Elsewhere, "total" may be an answer, as to how much sun a container gets."""
+    return any(
+        re.fullmatch(r"(grand_)?tota(l|le|ls|is)(_geral)?:?", scorer.plain(last))
+        and (cells == last).sum() == 1
+        for _, cells in survey.items()
+        for last in cells.tail(1)
+    )
 
 
 def _variables(

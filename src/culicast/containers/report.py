@@ -56,7 +56,7 @@ def evaluate(predictions: pd.DataFrame, details: Mapping[str, Any]) -> Evaluatio
         "report.html",
         metrics=metrics,
         details=details,
-        pupae="pupae" if (predictions["pupae"] > 1).any() else "containers with pupae",
+        pupae="pupae" if (predictions["pupae"] > 1).any() else "positive containers",
         figures={name: pages.embedded(figure) for name, figure in figures.items()},
     )
     return Evaluation(metrics, page)

@@ -24,13 +24,17 @@ PREFIX = "given:"
 SIZES = ("very small", "small", "medium", "big", "very big")
 NO_VALUE = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nd", "n.d.", "-", "--"}
 NO_VALUE |= {"\u2013", "\u2014"}
-YES = set("1 true t yes y si sim s vero verdadeiro + pos positive positivo positiva".split())
-NO = set("0 false f no n nao falso - neg negative negativo negativa".split())
+YES = set("1 true t yes y si sim s vero verdadeiro pos positive positivo positiva".split())
+NO = set("0 false f no n nao falso neg negative negativo negativa".split())
 YES |= {"detected", "present", "presente"}
 NO |= {"not_detected", "absent", "ausente", "assente"}
-COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _WITH_POINT = r"[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?"
 _WITH_COMMA = r"[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d{1,2})?"
+MILLILITRES = {
+    **dict.fromkeys(("ml", "cc", "cm3"), 1.0),
+    **dict.fromkeys("l lt litre litres liter liters litro litros litri".split(), 1e3),
+    "m3": 1e6,
+}
 _ROWS_AT_ONCE = 50_000
 _SUREST = 12.0  # in log-odds
 
@@ -46,7 +50,18 @@ def plain(text: object) -> str:
 def spellings(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Each cell's place among the distinct ones, and those as text. A gap is ''."""
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    return codes, pd.Series(distinct).astype("string").fillna("").str.strip()
+    text = pd.Series(distinct).astype("string").fillna("").str.normalize("NFKC").str.strip()
+    return codes, text
+
+
+def without_units(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """Digits without spaces or a unit of volume, and that unit in millilitres, or NaN."""
+    text = text.str.lower().str.replace("\u2212", "-")
+    text = text.str.replace("[ '\u2019](\\d{3})", r"\1", regex=True)
+    with_unit = rf"^([\d.,]+) ?({'|'.join(MILLILITRES)})$"
+    units = text[text.str.fullmatch(with_unit)].str.replace(with_unit, r"\2", regex=True)
+    factors = units.map(MILLILITRES).reindex(text.index).to_numpy(float, na_value=np.nan)
+    return text.str.replace(with_unit, r"\1", regex=True), factors
 
 
 def decimal_mark(text: pd.Series) -> str | None:
@@ -58,8 +73,6 @@ def decimal_mark(text: pd.Series) -> str | None:
 
 def numbers(text: pd.Series, mark: str) -> np.ndarray:
     """NaN for a word. `mark` settles only what can be read both ways, like 1,250."""
-    text = text.str.replace("\u2212", "-")
-    text = text.str.replace("(\\d)[ '\u00a0\u202f\u2019](\\d{3})", r"\1\2", regex=True)
     points, commas = (text.str.fullmatch(pattern) for pattern in (_WITH_POINT, _WITH_COMMA))
     commas &= ~points | (mark == ",")
     as_comma = text.str.replace(".", "", regex=False).str.replace(",", ".", regex=False)
@@ -69,7 +82,7 @@ def numbers(text: pd.Series, mark: str) -> np.ndarray:
 
 def words(text: pd.Series) -> pd.Series:
     """One spelling for each category. Readers of CSV turn the code 01 into 1 or 1.0."""
-    whole = text.str.replace(r"^0*(\d+?)([.,]0*)?$", r"\1", regex=True)
+    whole = text.str.replace(r"^0*(\d+?)([.,]0*)?$", r"\1", regex=True).str.rstrip(".")
     return whole.map(plain).astype(object)
 
 
@@ -79,16 +92,19 @@ def read(cells: pd.Series, variable: Record, mark: str | None = None) -> tuple[A
     empty = text.str.lower().isin(NO_VALUE).to_numpy(bool)
     if variable["kind"] in ("category", "flag"):
         names = words(text)
-        flags = dict.fromkeys(YES, "yes") | dict.fromkeys(NO, "no")
-        known = names.map(flags if variable["kind"] == "flag" else {}).astype(object)
-        values = pd.Categorical(known.where(known.notna(), names.where(~empty)))
-        return values[codes], values.isna()[codes]
+        if variable["kind"] == "flag":
+            names = names.mask(names.isin(YES), "yes").mask(names.isin(NO), "no")
+        return pd.Categorical(names.mask(empty))[codes], empty[codes]
     typed = pd.Series(pd.factorize(cells, use_na_sentinel=False)[1])
     if pd.api.types.is_numeric_dtype(typed):
         amounts = typed.to_numpy(float, na_value=np.nan)
     else:  # a spreadsheet's column can hold both numbers and text
         real = np.array([isinstance(cell, float) for cell in typed], bool)
-        amounts = numbers(text, mark or decimal_mark(text[~real]) or variable["decimal"])
+        digits, units = without_units(text)
+        amounts = numbers(digits, mark or decimal_mark(digits[~real]) or variable["decimal"])
+        amounts = np.where(
+            units > 0, amounts * units / (variable["millilitres"] or np.nan), amounts
+        )
         amounts[real] = typed[real].to_numpy(float)
     amounts = np.where(np.isfinite(amounts), amounts, np.nan)[codes]
     if variable["kind"] == "size":

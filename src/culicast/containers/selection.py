@@ -44,7 +44,7 @@ class _Fit:
 
 def counts_to_try(variables: int, params: ContainerParams) -> list[int]:
     most = min(variables, _MOST_VARIABLES)
-    counts = params.variables or [math.ceil(most * share) for share in (1 / 3, 2 / 3, 1)]
+    counts = params.variables or [1, *(math.ceil(most * sixths / 6) for sixths in (1, 2, 4, 6))]
     return sorted({min(count, variables) for count in counts})
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
@@ -17,7 +18,10 @@ class StoredScorer(PythonModel):
     def predict(
         self, context: PythonModelContext, model_input: pd.DataFrame, params: Any = None
     ) -> pd.DataFrame:
-        return self._predict(model_input)
+        try:
+            return self._predict(model_input)
+        except ValueError as error:  # MLflow's server passes on only its own errors' messages
+            raise MlflowException.invalid_parameter_value(str(error)) from error
 
 
 set_model(StoredScorer())
