@@ -17,7 +17,7 @@ from culicast.lifecycle.origins import Origin, record_origin
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.storage import load_inputs, save_input
 from culicast.wnv.area.params import AreaParams
-from culicast.wnv.inputs import DETECTIONS, RASTERS, WEATHER
+from culicast.wnv.inputs import DETECTIONS, WEATHER
 from culicast.wnv.map.params import MapParams
 
 MODEL = "wnv-area"
@@ -37,12 +37,17 @@ def read_inputs(files):
 
 
 def add_rasters(workspace, source, areas, since=None):
+    return add_files(workspace, "rasters", source, areas, since)
+
+
+def add_files(workspace, name, source, areas=None, since=None):
     """The stored list and the warnings, as `add` makes them but without the start-up of DVC."""
-    origin = collecting.whole_origin(workspace, RASTERS, Origin(location=str(source), since=since))
-    listed, warnings = collecting.collect(workspace, RASTERS, origin, origin.location, areas)
-    save_input(workspace, "rasters", listed)
-    record_origin(workspace, "rasters", origin)
-    return load_inputs(workspace, ["rasters"])["rasters"], " ".join(warnings)
+    schema = catalog.inputs()[name]
+    origin = collecting.whole_origin(workspace, schema, Origin(location=str(source), since=since))
+    listed, warnings = collecting.collect(workspace, schema, origin, origin.location, areas)
+    save_input(workspace, name, listed)
+    record_origin(workspace, name, origin)
+    return load_inputs(workspace, [name])[name], " ".join(warnings)
 
 
 def with_noise_labels(detections, areas, seed=0):

@@ -1,5 +1,7 @@
 """Networks from timm."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import timm
@@ -12,10 +14,12 @@ from culicast.facade.params import Recipe
 def create_backbone(recipe: Recipe, classes: int = 0) -> Any:
     """With no `pretrained`, nothing is downloaded, and the seed decides every weight."""
     torch.manual_seed(recipe.seed)
-    # Transformers need to know their input's size, and convolutional networks refuse to be told.
-    sized = {"img_size": recipe.side} if _has_fixed_size(recipe.backbone) else {}
+    create = partial(timm.create_model, recipe.backbone, recipe.pretrained, num_classes=classes)
     try:
-        return timm.create_model(recipe.backbone, recipe.pretrained, num_classes=classes, **sized)
+        # Transformers need to know their input's size, and convolutional networks refuse it.
+        with suppress(TypeError):
+            return create(img_size=recipe.side)
+        return create()
     except OSError as error:
         raise UnreachableError(
             f"The weights of {recipe.backbone} could not be fetched from Hugging Face. Connect "
@@ -23,10 +27,6 @@ def create_backbone(recipe: Recipe, classes: int = 0) -> Any:
         ) from error
     except RuntimeError as error:
         raise InputError(f"params.yaml: facade.backbone: {error}") from error
-
-
-def _has_fixed_size(name: str) -> bool:
-    return name.startswith("vit_")
 
 
 def normalisation(network: Any) -> tuple[torch.Tensor, torch.Tensor]:

@@ -43,11 +43,11 @@ def _names(ratings: pd.DataFrame) -> pd.Series:
     return names.groupby(names.map(plain).to_numpy()).transform("min")
 
 
-def deal_folds(groups: pd.Series, folds: int, seed: int) -> pd.Series:
-    """Whole groups, the largest first, each to the emptiest fold. No grade is read."""
-    sizes = groups.value_counts().sort_index().sample(frac=1, random_state=seed)
+def deal_folds(photos: pd.DataFrame, folds: int, seed: int) -> pd.Series:
+    """Whole groups, the largest first, each to the fold with the fewest graded photos."""
+    sizes = photos.groupby("group")["truth"].count().sample(frac=1, random_state=seed)
     held, dealt = np.zeros(folds, int), {}
     for name, size in sizes.sort_values(ascending=False, kind="stable").items():
         dealt[name] = int(held.argmin())
         held[dealt[name]] += size
-    return groups.map(dealt)
+    return photos["group"].map(dealt)

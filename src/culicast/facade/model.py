@@ -35,7 +35,7 @@ MODEL = Model(
     sample=lazily("culicast.facade.replay:sample"),
     replay=lazily("culicast.facade.replay:replay"),
     restore=lazily("culicast.facade.replay:restore"),
-    tolerance=1e-3,  # processors add up a network's products in different orders
+    tolerance=0.05,  # processors round an 8-bit network's numbers differently
     generate=lazily("culicast.facade.generate:generate"),
     demo_settings=("backbone=test_resnet", "pretrained=false", "side=96"),
 )

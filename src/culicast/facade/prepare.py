@@ -30,16 +30,17 @@ def prepare(inputs: Tables, params: FacadeParams, through: date | None) -> Table
         )
 
     photos = rows.drop_duplicates("photo")[["photo", "image", "aspect", "source", "taken"]]
-    photos = photos.assign(group=photos["photo"].map(join_groups(rows))).join(
-        truth.rename("truth"), on="photo", how="inner"
+    # A photo whose raters tie has no `truth`, but the model's grade is still held against theirs.
+    photos = photos.assign(
+        group=photos["photo"].map(join_groups(rows)), truth=photos["photo"].map(truth).astype(float)
     )
-    if (groups := photos["group"].nunique()) < params.folds:
+    if (groups := photos.dropna(subset="truth")["group"].nunique()) < params.folds:
         raise InputError(
             f"facades has {groups} separate groups of photos, too few for {params.folds} folds. "
             "Photos of one group, building or spot stay together, as do near-duplicates. Add "
             "photos, or give a finer `group` column"
         )
-    photos["fold"] = deal_folds(photos["group"], params.folds, params.seed)
+    photos["fold"] = deal_folds(photos, params.folds, params.seed)
 
     shards = rows[["photo", "file"]].drop_duplicates("photo", ignore_index=True)
     shards.attrs = {FOLDERS: given.attrs[FOLDERS]}

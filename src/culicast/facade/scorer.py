@@ -23,10 +23,11 @@ _NEIGHBOURS = 3
 _MOST_THREADS = 8  # each holds a decoded photo
 
 Floats = NDArray[np.floating[Any]]
+Patches = NDArray[Any]  # (patch, feature): what a network makes of one photo
 
 
-def open_network(onnx: bytes) -> Callable[[NDArray[np.uint8]], Floats]:
-    """Pixels to features. One photo on each thread is faster than all threads on one photo."""
+def open_network(onnx: bytes) -> Callable[[NDArray[np.uint8]], Patches]:
+    """One photo on each thread is faster than all threads on one photo."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read as the library loads
     import onnxruntime
 
@@ -41,6 +42,17 @@ def softmax(logits: Floats) -> Floats:
     return odds / odds.sum(axis=-1, keepdims=True)
 
 
+def attend(patches: Patches, weights: Floats) -> Floats:
+    """Each head's mean over the patches that it attends to. `weights` is (feature, 2, head)."""
+    both = patches.astype(np.float32) @ weights.reshape(len(weights), -1)
+    attention, values = np.split(both.T, 2)
+    return np.vecdot(softmax(attention), values)
+
+
+def summarise(patches: Patches) -> Floats:
+    return patches.mean(axis=0, dtype=np.float32)
+
+
 def decide(chances: Floats, vote: bool) -> NDArray[np.int64]:
     """A grade for each photo, from (network, photo, grade) chances."""
     mean = chances.mean(axis=0)
@@ -50,9 +62,9 @@ def decide(chances: Floats, vote: bool) -> NDArray[np.int64]:
     return (votes + mean / 2).argmax(axis=-1) + 1  # their mean chance settles a tie
 
 
-def distance(features: Floats, known: Mapping[str, Any]) -> Floats:
+def distance(summaries: Floats, known: Mapping[str, Any]) -> Floats:
     """From each photo to the training photos that are most like it."""
-    scaled = (features[:, known["columns"]] - known["centre"]) / known["spread"]
+    scaled = (summaries - known["centre"]) / known["spread"]
     squares = (scaled**2).sum(1)[:, None] - 2 * scaled @ known["photos"].T + known["squares"]
     return np.sqrt(np.sort(squares.clip(0))[:, :_NEIGHBOURS].mean(axis=1))
 
@@ -77,7 +89,7 @@ def load(folder: Path) -> Callable[[pd.DataFrame], pd.DataFrame]:
     def score(rows: pd.DataFrame) -> pd.DataFrame:
         with ThreadPoolExecutor(min(_MOST_THREADS, len(os.sched_getaffinity(0)))) as pool:
             answers = list(pool.map(grade, rows["image"]))
-        types = dict.fromkeys(_NUMBERS, "float") | dict.fromkeys(_TEXTS, "str")
+        types = dict.fromkeys(_NUMBERS, "float") | dict.fromkeys(_TEXTS, "str") | {"grade": "Int64"}
         return pd.DataFrame(answers, rows.index, list(types)).astype(types)
 
     return score
@@ -92,11 +104,12 @@ def _source(image: str) -> str | bytes:
         return b""
 
 
-def _answer(features: Sequence[Floats], heads: Mapping[str, Any]) -> dict[str, Any]:
-    novelty = distance(features[0][None], heads)[0] / heads["limit"]
+def _answer(seen: Sequence[Patches], heads: Mapping[str, Any]) -> dict[str, Any]:
+    novelty = distance(summarise(seen[0])[None], heads)[0] / heads["limit"]
     if not novelty <= 1:
         return {"problem": UNLIKE, "novelty": novelty}
-    chances = softmax(np.einsum("nf,nfg->ng", features, heads["weights"]) + heads["biases"])
+    values = [attend(*each) for each in zip(seen, heads["weights"], strict=True)]
+    chances = softmax(np.einsum("nh,nhg->ng", values, heads["mixes"]) + heads["biases"])
     mean = chances.mean(axis=0)
     return {
         "grade": decide(chances[:, None], bool(heads["vote"]))[0],
