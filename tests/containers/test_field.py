@@ -14,6 +14,7 @@ from culicast.containers.field.key_containers import (
 )
 from culicast.core.cells import parse_column
 from culicast.core.errors import InputError
+from culicast.core.export import write_csv
 from culicast.core.schema import Column, Spelling
 
 
@@ -22,8 +23,10 @@ def counts(*cells):
 
 
 def test_counts_and_answers_mix():
-    read = counts("12", "Sim", "NÃO", True, 3.0, "1 200", "26-50", "more than 100", "", "NA", "-")
-    assert read.fillna(-1).tolist() == [12, 1, 0, 1, 3, 1200, 26, 101, -1, -1, -1]
+    read = counts(
+        "12", "Sim", "NÃO", True, 3.0, "1 097 351", "26-50", "more than 100", "", "NA", "-"
+    )
+    assert read.fillna(-1).tolist() == [12, 1, 0, 1, 3, 1_097_351, 26, 101, -1, -1, -1]
     assert counts("+", "-").tolist() == [1, 0]
 
 
@@ -31,6 +34,15 @@ def test_counts_and_answers_mix():
 def test_other_cells_are_refused_by_row(cell):
     with pytest.raises(InputError, match=r"^row 1 "):
         counts("4", cell)
+
+
+def test_signed_numbers_held_as_text_are_not_taken_for_formulas(tmp_path):
+    cells = ["-22.5", "-1,5", "+3e-2", "-", "-1+1", "-A1", "+55 19", None]
+    table = pd.DataFrame([cells, [-7] * 7 + ["=x"]], dtype=object).T.set_axis(["a", "a"], axis=1)
+    write_csv(tmp_path / "out.csv", table)
+    written = pd.read_csv(tmp_path / "out.csv", dtype=str, na_filter=False)
+    assert written["a"].tolist() == [*cells[:4], "'-1+1", "'-A1", "'+55 19", ""]
+    assert written["a.1"].tolist() == ["-7"] * 7 + ["'=x"]
 
 
 def test_shares_are_worked_out_by_kind():

@@ -12,7 +12,6 @@ from culicast.containers.field.intervals import clustered_rate, clustered_share,
 from culicast.containers.field.survey import read_for_indices
 from culicast.core.errors import InputError
 from culicast.core.schema import Spelling
-from helpers import culicast
 
 SURVEY = """premise,stratum,kind,larvae,pupae
 1,Cerâmica,Pneus,sim,6
@@ -131,26 +130,26 @@ def test_intervals_cover_the_truth_in_clustered_surveys(level):
     assert (np.mean(covered, axis=0) >= 0.94).all()
 
 
-def test_the_indices_command_says_when_it_gives_upper_bounds(tmp_path):
+def test_the_indices_command_says_when_it_gives_upper_bounds(command, tmp_path):
     (tmp_path / "s.csv").write_text(SURVEY)
-    done = culicast("containers", "indices", "s.csv", "--json", cwd=tmp_path)
-    centre, slum = json.loads(done.stdout)
+    results, messages = command("indices", "s.csv", json=True)
+    centre, slum = json.loads(results)
     assert (three(centre), three(slum)) == ([100, 100, 100], [50, 50, 100])
     assert slum["upper_bounds"]
-    assert "upper bounds" in done.stderr
+    assert "upper bounds" in messages
     (tmp_path / "p.csv").write_text(PREMISES)
-    done = culicast("containers", "indices", "s.csv", "--premises", "p.csv", cwd=tmp_path)
-    assert "25.0 (0.6 to 80.6)" in done.stdout
-    assert "upper bounds" not in done.stderr
+    results, messages = command("indices", "s.csv", "--premises", "p.csv")
+    assert "25.0 (0.6 to 80.6)" in results
+    assert "upper bounds" not in messages
 
 
-def test_the_kinds_command_writes_a_table_and_a_plot_but_not_over_its_input(tmp_path):
+def test_the_kinds_command_writes_a_table_and_a_plot_but_not_over_its_input(command, tmp_path):
     (tmp_path / "s.csv").write_text(SURVEY)
-    command = ["containers", "kinds", "s.csv", "--json", "--out"]
-    done = culicast(*command, "k.csv", "--plot", "k.svg", cwd=tmp_path)
-    top = json.loads(done.stdout)[0]
+    results, _ = command("kinds", "s.csv", "--out", "k.csv", "--plot", "k.svg", json=True)
+    top = json.loads(results)[0]
     assert (top["kind"], top["container_share"], top["pupae_share"]) == ("Pneus", 0.2, 6 / 9)
     assert (tmp_path / "k.csv").read_text().splitlines()[1].startswith("Pneus,1,1,6")
     assert "Pneus" in (tmp_path / "k.svg").read_text()
-    culicast(*command, tmp_path / "s.csv", status=2, cwd=tmp_path)
+    with pytest.raises(InputError, match="not the survey"):
+        command("kinds", "s.csv", "--out", tmp_path / "s.csv")
     assert (tmp_path / "s.csv").read_text() == SURVEY

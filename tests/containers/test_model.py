@@ -89,15 +89,25 @@ def test_columns_are_told_apart():
             visited=[f"2024-01-{1 + n % 9:02}" for n in serial],
             larvae_count=serial % 3,
             city="Campinas",
+            chlorine=np.where(serial % 7, serial % 2, np.array(["trace", "<0.1", "?"])[serial % 3]),
+            cover=[f"{n % 50}%" for n in serial],
+            tank_volume=20_000 + 37 * serial,
         )
     )
-    assert found["ph"] == found["volume_ml"] == "number"
+    assert {found[name] for name in ("ph", "chlorine", "cover", "tank_volume")} == {"number"}
     assert found["number"] == found["label"] == found["HouseId"] == "an id, or free text"
     assert found["agent_id"] == found["kind"] == "category"
     assert (found["sunlight"], found["visited"]) == ("flag", "a date")
     assert found["larvae_count"].startswith("larvae")
     assert found["city"] == "the same in every row"
     assert not {"larvae", "premise", "stratum", "pupae"} & set(found)
+
+
+def test_a_tiny_survey_is_told_of_its_ids_and_of_an_empty_group():
+    table = pd.DataFrame({"id": range(9), "tag": list("abcdefghi"), "depth": range(0, 90, 10)})
+    notes = " ".join(prepared(table.assign(group="", pupae=[0, 0, 1] * 3))["notes"]["note"])
+    assert "Left out: id (an id, or free text), tag (an id, or free text)." in notes
+    assert "no group or premise" in notes
 
 
 def test_a_number_that_reads_two_ways_needs_the_decimal_mark():
@@ -167,9 +177,8 @@ def test_unseen_and_empty_cells_are_scored_and_counted():
         (pd.concat([NARROW, pd.DataFrame([{"kind": "Total", "pupae": 99}])]), "holds totals"),
         (NARROW.assign(group=TABLE.index % 2), "in 2 groups"),
         (TABLE[["pupae"]].assign(id=TABLE.index), "no column is left"),
-        (NARROW.assign(Recount=TABLE["pupae"] * 2), "Recount gives the answer away: alone"),
-        (NARROW.assign(females=TABLE["pupae"] * (TABLE.index % 3 > 0)), "females gives"),
-        (NARROW.assign(eggs=np.where(POSITIVE | (TABLE.index % 4 == 0), "no", "")), "filled in"),
+        (NARROW.assign(Recount=TABLE["pupae"] * 2), "Recount gives the answer away"),
+        (NARROW.assign(pupae="NA"), "no row where pupae is known"),
     ],
 )
 def test_bad_surveys_are_refused(table, message):

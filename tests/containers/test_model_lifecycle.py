@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from culicast.cli.session import session
 from culicast.containers.generate import survey
 from culicast.containers.model import MODEL, SURVEY
 from culicast.containers.scoring import score_table
@@ -25,7 +26,7 @@ from culicast.lifecycle.creation import create
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import Registry
-from helpers import PROGRAMS, answer, train_version
+from helpers import PROGRAMS, train_version
 
 # `end` and `fold` mean something to the lifecycle too.
 NAMES = {"kind": "Tipo de Depósito", "location": "end", "mobility": "fold", "ph": "pH"}
@@ -88,13 +89,14 @@ def served(workspace):
     server.wait()
 
 
-def test_score_keeps_the_users_table(workspace, champion, tmp_path):
+def test_score_keeps_the_users_table(workspace, champion, command, tmp_path, monkeypatch):
     rows = TABLE[:30].assign(code="007", latitude=-22.5, remark="=1+1")
     rows.loc[0, [NAMES["kind"], "material"]] = ["canoe", None]
     source, out = tmp_path / "new.csv", tmp_path / "out.csv"
     rows.rename(columns={"pH": "acidity"}).to_csv(source, index=False, sep=";", decimal=",")
-    command = ["containers", "score", source, "--out", out, "--column", "pH=acidity"]
-    told = answer(workspace.root, *command, "--column", "pupae=absent")
+    monkeypatch.setattr(session, "workspace", lambda: workspace)
+    names = ["--column", "pH=acidity", "--column", "pupae=absent"]
+    told = json.loads(command("score", source, "--out", out, *names, json=True)[0])
     assert (told["rows"], told["unseen_categories"]) == (30, 1)
     assert told["empty_cells"] == 1 + rows["pH"].isna().sum()
     written = pd.read_csv(source, sep=";", dtype=str).assign(remark="'=1+1")

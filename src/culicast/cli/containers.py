@@ -6,12 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from culicast.cli import containers_score, options
+from culicast.cli import options
 from culicast.cli.session import group, session
 from culicast.core.errors import InputError
 
 app = group("Which water containers hold Aedes pupae.")
-app.add_typer(containers_score.app)
 
 Survey = Annotated[Path, typer.Argument(metavar="SURVEY", help="One row per container.")]
 _UPPER_BOUNDS = (
@@ -19,6 +18,35 @@ _UPPER_BOUNDS = (
     "counted. List all the premises inspected with --premises."
 )
 _PICTURES = (".png", ".svg", ".pdf")
+
+
+@app.command()
+def score(
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="A row for each container.")],
+    out: Annotated[Path, typer.Option(metavar="CSV", help="The table, with `probability`.")],
+    columns: options.Columns = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Add each container's chance of holding pupae, with the champion."""
+    workspace = session.workspace()
+    from culicast.containers.scoring import score_table
+    from culicast.lifecycle.registry.stored import champion
+
+    spelling = options.spelling(columns, decimal=decimal, sheet=sheet)
+    with champion(workspace, "containers") as stored:
+        details, version = stored.facts["details"], stored.version
+        done = score_table(table, out, spelling, details["columns"], stored.predict)
+    threshold = details["chosen"]["threshold"]
+    session.show(
+        done | {"version": version.number, "threshold": threshold},
+        lambda: session.say(
+            f"Scored {done['rows']:,} containers with version {version.number}: {out}",
+            f"To treat, with a probability of {threshold:.4g} or more: {done['to_treat']:,}",
+            f"Unseen categories, or words among numbers: {done['unseen_categories']:,}",
+            f"Empty cells: {done['empty_cells']:,}",
+        ),
+    )
 
 
 @app.command()

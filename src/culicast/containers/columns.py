@@ -21,6 +21,8 @@ _SIZE_WORDS = {"size", "tamanho"}
 _DATE = r"(\d{4}-\d\d-\d\d|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4})([T ].*)?"
 _FEW = 30  # values; an "id" with no more is a category's code
 _MANY = 200
+_FEWEST_IDS = 8
+_ID = "an id, or free text"
 
 
 def describe(
@@ -34,7 +36,9 @@ def describe(
     decimal = mark or scorer.decimal_mark(digits)
     amounts = scorer.numbers(digits, decimal or ".")
     numeric = ~np.isnan(amounts)
-    is_number = counts[numeric].sum() >= counts.sum() / 2 and numeric.sum() > (~numeric).sum()
+    # A few numbers among many names are codes, unless the names are stray.
+    least = 0.5 if numeric.sum() > (~numeric).sum() else 0.8 if numeric.sum() > 1 else np.inf
+    is_number = counts[numeric].sum() >= least * max(1, counts.sum())
     variable: Variable = {
         "name": header,
         "column": column,
@@ -42,7 +46,7 @@ def describe(
         "decimal": decimal or ".",
     }
     # The unit of a bare number: the one in the column's name, or else the smallest in its cells.
-    named = [scorer.MILLILITRES[w] for w in _name_words(header) if w in scorer.MILLILITRES]
+    named = [scorer.MILLILITRES[w] for w in name_words(header) if w in scorer.MILLILITRES]
     variable["millilitres"] = named[0] if named else float(min(units[units > 0], default=0))
 
     reason = None
@@ -71,15 +75,19 @@ def describe(
     return variable | {"kind": kind, "left_out": ""}
 
 
-def _name_words(header: str) -> list[str]:
+def name_words(header: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", header)
     return re.findall(r"[^\W_]+:?", scorer.plain(spaced))
 
 
 def _is_named_id(header: str) -> bool:
-    parts = _name_words(header)
+    parts = name_words(header)
     # A "rain index" is a measure.
     return bool(_ID_WORDS.intersection(parts) - ({"index", "row"} if len(parts) > 1 else set()))
+
+
+def _is_volume(header: str) -> bool:
+    return bool(_VOLUME_WORDS.intersection(name_words(header)))
 
 
 def _is_flag(names: set[str]) -> bool:
@@ -98,7 +106,8 @@ def _objection(
     if counts[text.str.fullmatch(_DATE).to_numpy(bool)].sum() > rows / 2:
         return "a date"
     if distinct <= _FEW:
-        return None
+        is_id = distinct == rows >= _FEWEST_IDS and (amounts is None or _is_named_id(header))
+        return _ID if is_id else None
     if amounts is None:
         is_id = distinct > rows / 2 or (distinct > _MANY and distinct > rows / 10)
     else:
@@ -106,7 +115,8 @@ def _objection(
         low, high = amounts.min(), amounts.max()
         alike = high - low < 2 * distinct or (low >= 1e4 and high < 10 * low)
         is_id = distinct > 0.95 * rows and alike and not (amounts % 1).any()
-    return "an id, or free text" if is_id or _is_named_id(header) else None
+        is_id = is_id and not _is_volume(header)
+    return _ID if is_id or _is_named_id(header) else None
 
 
 def size_from_volume(
@@ -114,10 +124,10 @@ def size_from_volume(
 ) -> tuple[list[Variable], list[str]]:
     """The paper's size classes, if the survey has a volume and no size; and what to tell users."""
     used = {v["header"]: v for v in variables if not v["left_out"]}
-    if any(_SIZE_WORDS.intersection(_name_words(header)) for header in used):
+    if any(_SIZE_WORDS.intersection(name_words(header)) for header in used):
         return [], []
     for header, volume in used.items():
-        if volume["kind"] == "number" and _VOLUME_WORDS.intersection(_name_words(header)):
+        if volume["kind"] == "number" and _is_volume(header):
             millilitres, notes = volume["millilitres"], []
             if not millilitres:
                 amounts, _ = scorer.read(survey[volume["column"]], volume)

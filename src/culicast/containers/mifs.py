@@ -6,7 +6,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.stats import entropy
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
@@ -145,22 +144,23 @@ class _Outcome(NamedTuple):
         return _Variable(pooled, max(0.0, relevance - chance))
 
 
-def _entropy(codes: Codes, weights: Floats) -> float:
-    return float(entropy(np.bincount(codes, weights), base=2))
+def _entropy(totals: Floats) -> float:
+    """On small tables, SciPy's spends most of its time checking its arguments."""
+    shares = totals[totals > 0] / totals.sum()
+    return float(-shares @ np.log2(shares))
 
 
 def _information(first: Codes, second: Codes, weights: Floats) -> float:
     height, width = first.max() + 1, second.max() + 1
     joint = np.bincount(first * width + second, weights, height * width).reshape(height, width)
-    apart = entropy(joint.sum(0), base=2) + entropy(joint.sum(1), base=2)
-    return float(apart - entropy(joint.ravel(), base=2))
+    return _entropy(joint.sum(0)) + _entropy(joint.sum(1)) - _entropy(joint)
 
 
 def _rank(columns: list[_Variable], weights: Floats, beta: float) -> tuple[Codes, Floats]:
-    entropies = [_entropy(column.codes, weights) for column in columns]
+    entropies = [_entropy(np.bincount(column.codes, weights)) for column in columns]
     criterion = np.array([column.relevance for column in columns])
     left = [position for position, spread in enumerate(entropies) if spread > 0]
-    order, constant = [], [position for position, spread in enumerate(entropies) if spread == 0]
+    order, constant = [], sorted(set(range(len(columns))) - set(left))
     while left:
         # Rounding leaves a tie to the earlier column, whatever the order of the rows.
         pick = left.pop(int(criterion[left].round(12).argmax()))

@@ -20,6 +20,8 @@ def prepare(inputs: Tables, params: ContainerParams, through: date | None) -> Ta
     """A survey has no dates, so `through` cuts nothing."""
     whole = inputs[SURVEY.name].reset_index(drop=True)
     survey = whole[whole["pupae"].notna()]
+    if survey.empty:
+        raise InputError("containers: the survey has no row where pupae is known; fill it in")
     if _ends_with_totals(survey):
         raise InputError("containers: the survey's last row holds totals; remove it")
     truth = (survey["pupae"] > 0).astype(int)
@@ -32,7 +34,7 @@ def prepare(inputs: Tables, params: ContainerParams, through: date | None) -> Ta
     variables, notes = _variables(survey, params)
     if len(survey) < len(whole):
         notes.append(f"Rows whose pupae are unknown are left out: {len(whole) - len(survey):,}.")
-    if not {"group", "premise"} & set(survey):
+    if not survey.filter(["group", "premise"]).notna().any(axis=None):
         notes.append(
             "There is no group or premise, so containers from one place may be on both sides of a "
             "fold, and the scores too good. Name the place with --column group=THEIRS."

@@ -55,9 +55,10 @@ def spellings(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
 
 
 def without_units(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
-    """Digits without spaces or a unit of volume, and that unit in millilitres, or NaN."""
+    """Digits without spaces or a unit, and a volume's unit in millilitres, or NaN."""
     text = text.str.lower().str.replace("\u2212", "-")
     text = text.str.replace("[ '\u2019](\\d{3})", r"\1", regex=True)
+    text = text.str.replace(r"(\d) ?(%|[°o]c|°)$", r"\1", regex=True)
     with_unit = rf"^([\d.,]+) ?({'|'.join(MILLILITRES)})$"
     units = text[text.str.fullmatch(with_unit)].str.replace(with_unit, r"\2", regex=True)
     factors = units.map(MILLILITRES).reindex(text.index).to_numpy(float, na_value=np.nan)

@@ -1,6 +1,5 @@
 """Adding the chance of pupae to a user's own table."""
 
-from collections import UserString
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,6 @@ from culicast.core.errors import InputError
 from culicast.core.export import write_csv
 from culicast.core.schema import Column, Schema, Spelling
 from culicast.core.tables import about, match_columns, read_cells
-
-_SIGNED_NUMBER = r"[+-][0-9.,]*([eE][+-]?[0-9]+)?"
 
 
 def score_table(
@@ -61,15 +58,10 @@ def _places(header: list[str], headers: Mapping[str, str], spelling: Spelling) -
 
 
 def _as_written(cells: pd.DataFrame) -> pd.DataFrame:
-    """A signed number is no formula, so it must not count as text that needs an apostrophe."""
+    """A workbook holds the id 7 as 7.0."""
     kept = cells.copy(deep=False)
     for at, (_, column) in enumerate(cells.items()):
-        if column.dtype == object:  # a workbook holds the id 7 as 7.0
+        if column.dtype == object:
             whole = [int(c) if isinstance(c, float) and c.is_integer() else c for c in column]
-            column = pd.Series(whole, column.index, object)
-        if pd.api.types.is_string_dtype(column.dtype):
-            signed = column.astype("str").str.fullmatch(_SIGNED_NUMBER)
-            if signed.any():
-                column = column.astype(object).mask(signed, column[signed].map(UserString))
-        kept.isetitem(at, column)
+            kept.isetitem(at, pd.Series(whole, column.index, object))
     return kept

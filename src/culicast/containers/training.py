@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from culicast.containers import alone, folds, paper, scorer, selection
+from culicast.containers import alone, folds, giveaways, paper, scorer, selection
 from culicast.containers.field.key_containers import key_containers
 from culicast.containers.params import ContainerParams
 from culicast.containers.prepare import read_values
@@ -35,20 +35,23 @@ def train(tables: Tables, params: ContainerParams, spread: Spread) -> Trained:
             "all. To use more, raise containers.max_rows."
         )
     learned = values.loc[drawn.index]
-    notes += alone.screen(learned, drawn, variables, params)
+    notes += giveaways.screen(
+        learned, rows.loc[drawn.index].assign(weight=drawn["weight"]), variables, params
+    )
     outcome = (paper.follow if follows_paper else selection.select)(learned, drawn, params, spread)
 
     tested, baselines = [], []
     for held in [paper.TEST_TENTHS] if follows_paper else [[fold] for fold in outcome.by_fold]:
         model, test = outcome.by_fold[held[0]], rows[rows["fold"].isin(held)]
         training = drawn[~drawn["fold"].isin(held)]
-        baselines.append(alone.best_variable(learned, training))
+        known = learned.loc[training.index]
+        baselines.append(best := alone.best_variable(known, training))
         chances = scorer.probability(model, values.loc[test.index])
         tested.append(
             test.assign(
                 prediction=chances,
                 treat=chances >= model["threshold"],
-                baseline=alone.rates(values[baselines[-1]], training, test.index),
+                baseline=alone.rates(known[best], training, values.loc[test.index, best]),
                 fold=held[0],
             )
         )

@@ -90,7 +90,7 @@ def _numbers(cells: pd.Series, column: Column, spelling: Spelling, refuse: _Refu
         typed = cells.map(lambda cell: isinstance(cell, int | float)).astype(bool)
         text = cells.where(~typed, "").astype("str").str.strip()
         text = text.where(~text.str.lower().isin(_NO_VALUE), "").str.replace("\u2212", "-")
-        text = text.str.replace("(\\d)[ '\u00a0\u202f\u2019](\\d{3})", r"\1\2", regex=True)
+        text = text.str.replace("[ '\u00a0\u202f\u2019](\\d{3})", r"\1", regex=True)
         decimal = spelling.decimal or _decimal_mark(text, column, refuse)
         thousands = "," if decimal == "." else "."
         grouped = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{thousands}\d{{3}})+(\{decimal}\d*)?")

@@ -1,5 +1,6 @@
 """Writing tables that people open in a spreadsheet."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 from culicast.core.files import staged
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_SIGNED_NUMBER = re.compile(r"[+-][0-9.,]*([eE][+-]?[0-9]+)?")  # or a sign alone
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
@@ -20,10 +22,12 @@ def write_csv_parts(path: Path, parts: Iterable[pd.DataFrame]) -> None:
     with staged(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         for number, part in enumerate(parts):
             safe = part.rename(columns=_as_text)
-            for name in safe.select_dtypes(["object", "str"]):
-                safe[name] = safe[name].map(_as_text)
+            for at, (_, cells) in enumerate(part.items()):  # a user's columns may share a name
+                if pd.api.types.is_string_dtype(cells.dtype):
+                    safe.isetitem(at, pd.Series(map(_as_text, cells.tolist()), cells.index, object))
             safe.to_csv(file, index=False, header=number == 0, lineterminator="\n")
 
 
 def _as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+    starts_one = isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
+    return f"'{cell}" if starts_one and not _SIGNED_NUMBER.fullmatch(str(cell)) else cell

@@ -44,14 +44,16 @@ def key_containers(rows: pd.DataFrame) -> pd.DataFrame:
         return np.bincount(bundles * len(names) + kinds, amounts, np.prod(shape)).reshape(shape)
 
     containers, positive, held = by_bundle(None), by_bundle(pupae > 0), by_bundle(pupae)
+    count = len(containers)
+    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
     table = pd.DataFrame(
         {
             "kind": names,
             "containers": containers.sum(0),
             "positive": positive.sum(0).astype(int),
             "pupae": held.sum(0),
-            **_shares("container_share", containers),
-            **_shares("pupae_share", held),
+            **_shares("container_share", containers, drawn),
+            **_shares("pupae_share", held, drawn),
         }
     )
     return table.sort_values(["pupae", "containers"], ascending=False, ignore_index=True)
@@ -65,19 +67,17 @@ def _bundles(groups: pd.Series) -> np.ndarray:
     return np.random.default_rng(0).permutation(len(names) + alone.sum())[codes] % _MOST_BUNDLES
 
 
-def _shares(name: str, amounts: Floats) -> dict[str, Floats]:
+def _shares(name: str, amounts: Floats, drawn: np.ndarray) -> dict[str, Floats]:
     """Each kind's share of `amounts` (bundle, kind), and an interval from resampled bundles."""
     share = low = high = np.full(amounts.shape[1], np.nan)
     if amounts.any():
-        count = len(amounts)
-        drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
         totals = drawn.astype(float) @ amounts
         share = amounts.sum(0) / amounts.sum()
         shares = ratio(totals, totals.sum(1, keepdims=True))
         low, high = np.nanquantile(shares, [0.025, 0.975], axis=0)
         # Resampling cannot show what was seldom or never seen. For such kinds, the interval is at
         # least that of independent draws, one for each kind in each group. One group tells nothing.
-        seen = float(np.count_nonzero(amounts)) if count > 1 else 1e-9
+        seen = float(np.count_nonzero(amounts)) if len(amounts) > 1 else 1e-9
         least, most = exact_share(share, seen)
         few = np.count_nonzero(amounts, axis=0) < _FEW_GROUPS
         low, high = (
