@@ -7,7 +7,7 @@ import numpy as np
 from culicast.facade.scorer import Floats, distance
 
 _MOST_KNOWN = 2_000
-_USUAL, _MARGIN = 0.99, 1.15
+_USUAL, _MARGIN = 0.95, 1.4  # so that a few stray training photos do not widen the limit
 
 
 def remember(summaries: Floats) -> dict[str, Any]:

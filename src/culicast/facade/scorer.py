@@ -19,6 +19,8 @@ HEADS, PHOTOS, NETWORK = "heads.npz", "photos.py", "network-{}.onnx"
 UNLIKE = "unlike the training photos"
 _NUMBERS = ("grade", "p1", "p2", "p3", "p4", "p5", "probability", "novelty", "lon", "lat")
 _TEXTS = ("problem", "taken", "source")
+# An expected grade shuns both ends of the scale, and the worst facades matter most.
+_STRETCH = 1.1
 _NEIGHBOURS = 3
 _MOST_THREADS = 8  # each holds a decoded photo
 
@@ -56,9 +58,10 @@ def summarise(patches: Patches) -> Floats:
 def decide(chances: Floats, vote: bool) -> NDArray[np.int64]:
     """A grade for each photo, from (network, photo, grade) chances."""
     mean = chances.mean(axis=0)
-    if not vote:  # the median makes the least absolute error
-        return (mean.cumsum(axis=-1) < 0.5).sum(axis=-1) + 1
-    votes = (chances.argmax(axis=-1)[..., None] == np.arange(mean.shape[-1])).sum(axis=0)
+    if not vote:
+        from_middle = mean @ np.arange(-2, 3)
+        return np.rint(3 + _STRETCH * from_middle).astype(int)
+    votes = (chances.argmax(axis=-1)[..., None] == np.arange(5)).sum(axis=0)
     return (votes + mean / 2).argmax(axis=-1) + 1  # their mean chance settles a tie
 
 
