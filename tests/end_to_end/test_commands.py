@@ -93,6 +93,16 @@ def test_the_demo_goes_from_rasters_to_a_promoted_map_and_its_products(demo):
     assert weather["satellite_lst_day"].dropna().between(-5, 50).all()
 
 
+def test_the_demo_grades_facades_and_containers_too(demo):
+    runs = {run["model"]: run for run in demo[1]["runs"]}
+    for name, key in (("facade", "image"), ("containers", "row")):
+        assert (runs[name]["gate"], runs[name]["aliases"]) == ("passed", ["champion"])
+        report = Path(runs[name]["report"])
+        assert "are generated" in report.read_text()
+        predictions = pd.read_csv(report.with_name("predictions.csv"))
+        assert {key, "truth", "prediction", "baseline", "fold"} <= set(predictions)
+
+
 def test_a_whole_run_tries_no_address_beyond_loopback(demo):
     trace = demo[0] / "trace"
     if not trace.exists():
@@ -107,7 +117,7 @@ def test_a_whole_run_tries_no_address_beyond_loopback(demo):
 
 def test_an_unchanged_rerun_trains_nothing(root):
     runs = answer(root, "run")
-    assert [(r["version"], r["new"], r["stage_seconds"]) for r in runs] == [(1, False, {})] * 2
+    assert [(r["version"], r["new"], r["stage_seconds"]) for r in runs] == [(1, False, {})] * 4
     (version,) = answer(root, "models", "list", "wnv-map")
     assert (version["aliases"], version["gate"]) == (["champion"], "passed")
     lock = subprocess.check_output(["git", "show", f"{version['data']}:dvc.lock"], cwd=root)

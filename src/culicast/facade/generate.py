@@ -46,11 +46,11 @@ def generate(folder: Path, blocks: int = 30, seed: int = 0) -> dict[str, Path]:
 def draw_house(condition: float, random: np.random.Generator) -> Image.Image:
     picture = Image.new("RGB", (_WIDTH, _HEIGHT), (150, 190, 225))
     pen = ImageDraw.Draw(picture)
-    left, right = random.integers(2, 25), _WIDTH - random.integers(2, 25)
-    top, ground = random.integers(18, 40), _HEIGHT - random.integers(4, 16)
+    left, right = random.uniform(2, 25), _WIDTH - random.uniform(2, 25)
+    top, ground = random.uniform(18, 40), _HEIGHT - random.uniform(4, 16)
     pen.rectangle((0, ground, _WIDTH, _HEIGHT), (125, 125, 120))
     pen.rectangle((left, top, right, ground), tuple(random.integers(190, 245, 3)))
-    pen.polygon([(left - 5, top), (random.integers(50, 110), 3), (right + 5, top)], (160, 80, 55))
+    pen.polygon([(left - 5, top), (random.uniform(50, 110), 3), (right + 5, top)], (160, 80, 55))
     door, *windows = random.permutation(np.linspace(left + 6, right - 26, 4))
     pen.rectangle((door, ground - 40, door + 18, ground), (110, 75, 50))
     for x in windows[:2]:

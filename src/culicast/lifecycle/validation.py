@@ -168,7 +168,7 @@ def _describe(check: _Check, result: Any, schema: Schema, table: pd.DataFrame) -
         named = some(table.loc[rows, "source"].unique())
     else:
         column = check.arguments.get("column")
-        if schema.collector is not None and column in (rule.name for rule in schema.rules):
+        if schema.collector is not None and column in [rule.name for rule in schema.rules]:
             column = schema.columns[0].name
         values = table.loc[rows, column].astype("str") if column else None
         named = name_rows(rows, None if values is None or values.isna().all() else values)
