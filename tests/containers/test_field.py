@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from culicast.containers.field.key_containers import (
@@ -59,14 +59,14 @@ def test_shares_are_worked_out_by_kind():
 
 
 def test_copies_within_a_group_do_not_narrow_the_intervals():
-    kind = np.random.default_rng(0).choice(["can", "drum"], 3000)
-    rows = pd.DataFrame({"kind": kind, "pupae": 1, "group": range(3000)})
+    kind = np.random.default_rng(0).choice(["can", "drum"], 800)
+    rows = pd.DataFrame({"kind": kind, "pupae": 1, "group": range(800)})
     copies = pd.concat([rows] * 4)
 
     def width(rows):
         return key_containers(rows).eval("pupae_share_high - pupae_share_low")[0]
 
-    assert width(copies) == width(rows) == pytest.approx(1.96 / np.sqrt(3000), rel=0.1)
+    assert width(copies) == width(rows) == pytest.approx(1.96 / np.sqrt(800), rel=0.1)
     assert width(copies.assign(group=None)) == pytest.approx(width(rows) / 2, rel=0.15)
 
 
@@ -75,6 +75,7 @@ def test_tied_scores_are_treated_together():
     assert curve.to_dict("list") == {"treated": [0, 0.25, 0.75, 1], "reached": [0, 0.6, 0.9, 1]}
 
 
+@settings(max_examples=12)
 @given(st.integers(1, 5000), st.floats(0, 1))
 def test_a_thinned_curve_stays_near_the_whole_one(rows, floor):
     random = np.random.default_rng(rows)

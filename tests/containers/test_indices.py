@@ -92,6 +92,8 @@ def test_yes_among_counts_is_not_one_pupa(indices):
         (SURVEY + "1,Centro,can,0,-2\n", None, r"s.csv, row 9 \('-2'\)"),
         (SURVEY, PREMISES + "1,Vila,7\n", "rows 10.*11.*two numbers of residents"),
         (SURVEY, PREMISES + "2,Vila,-1\n", "row 11.*0 or more"),
+        (SURVEY, PREMISES + "Total geral,,29\n", "p.csv, row 11.*totals"),
+        (SURVEY, PREMISES + "2,Vila,few\n", "not a number; correct it$"),
         (SURVEY, "premise\n1\n2\n", "lacks the column stratum"),
         ("premise,pupae\n1,0\n", PREMISES, "several strata"),
         ("premise,pupae\n", None, "no rows"),

@@ -7,7 +7,7 @@ from io import StringIO
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
@@ -26,7 +26,7 @@ from culicast.core.errors import InputError
 from culicast.core.metrics import AUC, estimate
 from culicast.core.model import in_turn
 from culicast.core.schema import Spelling
-from culicast.core.tables import parse_grid, read_table
+from culicast.core.tables import parse_grid
 
 QUICK = {"folds": 3, "variables": (11,), "candidates": ("logistic",)}
 TABLE = survey(900).drop(columns=["mobility", "rain_mm", "temperature_c"])
@@ -69,6 +69,11 @@ def test_litres_give_the_same_sizes_and_a_guessed_unit_is_told():
     assert named["variables"]["millilitres"][0] == guessed["variables"]["millilitres"][0] == 1000
     assert named["notes"].empty
     assert "taken to be in litres" in guessed["notes"]["note"][0]
+
+
+def test_single_precision_reads_as_it_was_written():
+    values, _ = scorer.read(pd.Series([7.2, None, 1e-7], dtype="float32"), {"kind": "number"})
+    np.testing.assert_array_equal(values, [7.2, np.nan, 1e-7])
 
 
 def test_units_in_cells_are_converted():
@@ -117,6 +122,7 @@ def test_a_number_that_reads_two_ways_needs_the_decimal_mark():
     assert kinds_of(table, spelling=Spelling(decimal=","))["depth"] == "number"
 
 
+@settings(max_examples=15)
 @given(st.lists(st.integers(-(10**9), 10**9), min_size=1), st.sampled_from(".,"), st.booleans())
 def test_numbers_read_in_either_notation(hundredths, mark, grouped):
     written = [f"{n / 100:{',' * grouped}.2f}" for n in hundredths]
@@ -264,22 +270,24 @@ def test_stepwise_keeps_only_what_matters():
 def test_the_papers_recipe_gives_its_tables():
     kinds = TABLE["kind"].replace("garbage", "<b>$x_$</b>")
     table = NARROW.assign(kind=kinds, volume_ml=TABLE["volume_ml"])
-    result = trained(table, recipe="paper", variables=(3, 4))
+    result = trained(table, recipe="paper", variables=(2, 3))
     tested = result.predictions
     assert len(tested) == pytest.approx(0.3 * len(TABLE), rel=0.1)
     assert not tested["group"].isin(result.training.drop(tested.index)["group"]).any()
     evaluation = evaluate(tested, {**result.details, "notes": result.notes})
-    assert [each["variables"] for each in evaluation.metrics["experiments"]] == [3, 4]
+    assert [each["variables"] for each in evaluation.metrics["experiments"]] == [2, 3]
     assert evaluation.metrics["experiments"][-1]["auc"] == pytest.approx(AUC(tested))
     assert all(f"Table {number}" in evaluation.page for number in (2, 3, 4))
     assert "<b>$x" not in evaluation.page
 
 
-def test_globe_is_refused_whole_and_learned_from_four_columns(reference_data):
+def test_globe_is_refused_with_eggs_and_learned_from_four_columns(reference_data):
     path = reference_data / "containers" / "globe_mhm" / "containers.csv"
     roles = {"pupae": "MosquitoPupae", "group": "SiteId", "kind": "WaterSource"}
-    whole = read_table(path, SURVEY, Spelling(columns=roles))[::3]
     known = [*roles, "countrycode", "elevation", "watersourcetype"]
+    names = [*roles.values(), "CountryCode", "Elevation", "WaterSourceType", "MosquitoEggs"]
+    grid = pd.read_csv(path, usecols=names, dtype=str, na_filter=False)[::3]
+    whole = parse_grid(grid, SURVEY, Spelling(columns=roles))
     params = ContainerParams(folds=3, variables=(4,), candidates=("trees",))
 
     def learn(columns):

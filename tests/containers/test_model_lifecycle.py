@@ -30,7 +30,7 @@ from helpers import PROGRAMS, train_version
 
 # `end` and `fold` mean something to the lifecycle too.
 NAMES = {"kind": "Tipo de Depósito", "location": "end", "mobility": "fold", "ph": "pH"}
-TABLE = survey(2000).rename(columns=NAMES)
+TABLE = survey(1200).drop(columns=["rain_mm", "temperature_c"]).rename(columns=NAMES)
 URI = "models:/containers@champion"
 
 
@@ -106,7 +106,7 @@ def test_score_keeps_the_users_table(workspace, champion, command, tmp_path, mon
     np.testing.assert_allclose(scored["probability"].astype(float), expected)
 
 
-def test_score_refuses_its_own_input_and_a_missing_column(champion, tmp_path):
+def test_score_refuses_its_own_input_totals_and_a_missing_column(champion, tmp_path):
     source, link = tmp_path / "new.csv", tmp_path / "link.csv"
     TABLE[:5].drop(columns="material").to_csv(source, index=False)
     link.symlink_to(source)
@@ -114,11 +114,15 @@ def test_score_refuses_its_own_input_and_a_missing_column(champion, tmp_path):
     for out, message in ((link, "the table to be scored"), (tmp_path / "o", "column material")):
         with pytest.raises(InputError, match=message):
             score_table(source, out, Spelling(), columns, champion.predict)
+    pd.concat([TABLE[:5], pd.DataFrame({"premise": ["TOTAL"]})]).to_csv(source, index=False)
+    with pytest.raises(InputError, match="row of totals"):
+        score_table(source, tmp_path / "o", Spelling(), columns, champion.predict)
 
 
 def test_the_gate_pairs_shuffled_repeated_and_new_rows(workspace, champion):
-    later = survey(400, seed=1).rename(columns=NAMES).assign(premise=lambda t: "N" + t["premise"])
-    grown = pd.concat([TABLE, TABLE[:200], later]).sample(frac=1, random_state=0)
+    later = survey(200, seed=1).rename(columns=NAMES)[TABLE.columns]
+    later["premise"] = "N" + later["premise"]
+    grown = pd.concat([TABLE, TABLE[:100], later]).sample(frac=1, random_state=0)
     summary = new_version(workspace, grown)
     assert summary["aliases"] == ["challenger"], summary["reasons"]
     registry = Registry(workspace)

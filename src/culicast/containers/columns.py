@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from culicast.containers import scorer
+from culicast.core.cells import is_total
 from culicast.core.errors import InputError
 
 Variable = dict[str, Any]
@@ -73,6 +74,15 @@ def describe(
     else:
         kind = "category"
     return variable | {"kind": kind, "left_out": ""}
+
+
+def ends_with_totals(table: pd.DataFrame) -> bool:
+    """Elsewhere, "total" may be an answer, as to how much sun a container gets."""
+    return any(
+        is_total(last) and (cells == last).sum() == 1
+        for _, cells in table.items()
+        for last in cells.tail(1)
+    )
 
 
 def name_words(header: str) -> list[str]:

@@ -1,6 +1,5 @@
 """From a survey as it was read to labelled rows, and what its columns are."""
 
-import re
 from datetime import date
 
 import pandas as pd
@@ -22,7 +21,7 @@ def prepare(inputs: Tables, params: ContainerParams, through: date | None) -> Ta
     survey = whole[whole["pupae"].notna()]
     if survey.empty:
         raise InputError("containers: the survey has no row where pupae is known; fill it in")
-    if _ends_with_totals(survey):
+    if columns.ends_with_totals(survey):
         raise InputError("containers: the survey's last row holds totals; remove it")
     truth = (survey["pupae"] > 0).astype(int)
     if truth.nunique() < 2:
@@ -61,16 +60,6 @@ def prepare(inputs: Tables, params: ContainerParams, through: date | None) -> Ta
         "variables": described,
         "notes": pd.DataFrame({"note": pd.Series(notes, dtype="str")}),
     }
-
-
-def _ends_with_totals(survey: pd.DataFrame) -> bool:
-    """Elsewhere, "total" may be an answer, as to how much sun a container gets."""
-    return any(
-        re.fullmatch(r"(grand_)?tota(l|le|ls|is)(_geral)?:?", scorer.plain(last))
-        and (cells == last).sum() == 1
-        for _, cells in survey.items()
-        for last in cells.tail(1)
-    )
 
 
 def _variables(

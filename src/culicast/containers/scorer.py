@@ -97,7 +97,9 @@ def read(cells: pd.Series, variable: Record, mark: str | None = None) -> tuple[A
             names = names.mask(names.isin(YES), "yes").mask(names.isin(NO), "no")
         return pd.Categorical(names.mask(empty))[codes], empty[codes]
     typed = pd.Series(pd.factorize(cells, use_na_sentinel=False)[1])
-    if pd.api.types.is_numeric_dtype(typed):
+    if str(typed.dtype).lower() == "float32":  # widened, its 7.2 would fall short of ours
+        amounts = numbers(text, ".")
+    elif pd.api.types.is_numeric_dtype(typed):
         amounts = typed.to_numpy(float, na_value=np.nan)
     else:  # a spreadsheet's column can hold both numbers and text
         real = np.array([isinstance(cell, float) for cell in typed], bool)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from culicast.containers import scorer
+from culicast.containers.columns import ends_with_totals
 from culicast.containers.model import SURVEY
 from culicast.core.errors import InputError
 from culicast.core.export import write_csv
@@ -31,6 +32,9 @@ def score_table(
         places = _places(list(cells.columns), headers, spelling)
         if cells.empty:
             raise InputError("has no rows")
+        # Among the model's own columns, a lone "total" may be a category.
+        if ends_with_totals(cells.iloc[:, sorted({*range(cells.shape[1])} - {*places.values()})]):
+            raise InputError("ends with a row of totals; remove it")
     given = pd.DataFrame({scorer.PREFIX + name: cells.iloc[:, at] for name, at in places.items()})
     given.attrs["decimal"] = spelling.decimal
     scores = predict(given)

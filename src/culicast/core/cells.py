@@ -44,6 +44,11 @@ def plain(text: object) -> str:
     return re.sub(r"(?<=\w)-(?=\w)|[\s_]+", "_", kept.strip())
 
 
+def is_total(cell: object) -> bool:
+    """Whether it is the label of a row of totals."""
+    return bool(re.fullmatch(r"(grand_)?tota(l|le|ls|is)(_geral)?:?", plain(cell)))
+
+
 def as_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)  # spreadsheets hold the id 7 as 7.0
@@ -100,10 +105,11 @@ def _numbers(cells: pd.Series, column: Column, spelling: Spelling, refuse: _Refu
         )
         bare = text.str.replace(thousands, "", regex=False).str.replace(",", ".", regex=False)
         numeric = bare.str.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-        refuse(
-            ~numeric & (text != ""),
-            f"is not a number; correct it, or leave the column out with --ignore '{column.name}'",
+        # Whole numbers have a role, such as a count, and results would be wrong without them.
+        other = f", or leave the column out with --ignore '{column.name}'" * (
+            column.kind == "number"
         )
+        refuse(~numeric & (text != ""), f"is not a number; correct it{other}")
         values = bare.where(numeric).astype(float).where(~typed, cells.where(typed).astype(float))
     refuse(np.isinf(values), "is not a finite number")
     if column.kind == "integer":

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from culicast.containers.field.key_containers import NOT_RECORDED
-from culicast.core.cells import EXACT_COUNT, parse_column, plain
+from culicast.core.cells import EXACT_COUNT, is_total, parse_column, plain
 from culicast.core.errors import InputError, name_rows, some
 from culicast.core.schema import Column, Schema, Spelling, required
 from culicast.core.tables import UNREAD, about, read_table
@@ -101,12 +101,7 @@ def _read_survey(
     path: Path, schema: Schema, spelling: Spelling, notes: list[str]
 ) -> tuple[pd.DataFrame, bool]:
     """And whether `pupae` holds counts. If not, it is made 0 or 1."""
-    survey = _tidied(read_table(path, schema, spelling))
-    if survey.empty:
-        raise InputError(f"{path} has no rows")
-    names = survey.filter([*KEYS, "kind"]).astype("str")
-    if (totals := names.apply(lambda cells: cells.str.lower() == "total").any(axis=1)).any():
-        raise InputError(f"{path}, {name_rows(survey.index[totals])}: remove rows of totals")
+    survey = _read(path, schema, spelling)
     if "pupae" not in survey:
         return survey, False
     with about(str(path)):
@@ -128,11 +123,7 @@ def _read_premises(path: Path, spelling: Spelling, notes: list[str]) -> pd.DataF
     either = Schema("premises", tuple(map(Column, (*KEYS, *shared.values()))))
     has = read_table(path, either, Spelling(sheet=spelling.sheet)).columns
     renamed = own | {ours: theirs for ours, theirs in shared.items() if theirs in has}
-    premises = _tidied(
-        read_table(path, _PREMISES, spelling.model_copy(update={"columns": renamed}))
-    )
-    if premises.empty:
-        raise InputError(f"{path} has no rows")
+    premises = _read(path, _PREMISES, spelling.model_copy(update={"columns": renamed}))
     _refuse(path, premises, premises["premise"].isna(), "premise is empty; fill it in")
     if "residents" in premises:
         _refuse(path, premises, premises["residents"] < 0, "residents must be 0 or more")
@@ -144,8 +135,15 @@ def _read_premises(path: Path, spelling: Spelling, notes: list[str]) -> pd.DataF
     return distinct
 
 
-def _tidied(table: pd.DataFrame) -> pd.DataFrame:
+def _read(path: Path, schema: Schema, spelling: Spelling) -> pd.DataFrame:
     """Names that differ only in letter case or accents are one name, spelled as it first is."""
+    table = read_table(path, schema, spelling)
+    if table.empty:
+        raise InputError(f"{path} has no rows")
+    for _, names in table.filter([*KEYS, "kind"]).items():
+        likely = names[names.str.contains("tota", case=False)]
+        if len(totals := likely.index[likely.map(is_total).astype(bool)]):
+            raise InputError(f"{path}, {name_rows(totals)}: remove rows of totals")
     for name in table.columns.intersection(["premise", "group"]):
         table[name] = table[name].str.upper()
     for name in table.columns.intersection(["stratum", "kind"]):
