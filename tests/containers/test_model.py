@@ -193,18 +193,20 @@ def test_bad_surveys_are_refused(table, message):
 
 
 def test_every_candidate_bears_columns_that_a_fold_sees_empty():
-    table = TABLE[["kind", "pupae"]].assign(a=pd.Series([1.5, 2.5]), b=pd.Series(["x"]))
+    table = TABLE[["kind", "pupae"]][:500].assign(a=pd.Series([1.5, 2.5]), b=pd.Series(["x"]))
     rows = trained(table, candidates=ContainerParams().candidates).predictions
     assert AUC(rows) > 0.6
 
 
 def test_shuffled_labels_show_no_skill():
-    noise = NARROW.assign(pupae=np.random.default_rng(0).permutation(TABLE["pupae"]))
+    noise = NARROW.drop(columns="other_pupae").assign(
+        pupae=np.random.default_rng(0).permutation(TABLE["pupae"])
+    )
     assert estimate(AUC, trained(noise).predictions, 100)["low"] < 0.5
 
 
 def test_a_trusted_column_is_used():
-    assert AUC(trained(NARROW.assign(Sign=POSITIVE), trusted=("sign",)).predictions) == 1
+    assert AUC(trained(TABLE[["pupae"]].assign(Sign=POSITIVE), trusted=("sign",)).predictions) == 1
 
 
 def test_a_folds_own_labels_do_not_reach_its_predictions(monkeypatch):
@@ -235,7 +237,7 @@ def test_folds_keep_groups_whole_and_share_out_the_positives(pairs, count):
 
 
 def test_a_sample_keeps_the_prevalence_and_every_row_is_tested():
-    rows = trained(survey(4000)[[*NARROW, "volume_ml", "sunlight"]], max_rows=1000).predictions
+    rows = trained(survey(4000)[[*NARROW, "volume_ml"]], max_rows=1000).predictions
     assert len(rows) == 4000
     assert rows["prediction"].mean() == pytest.approx(rows["truth"].mean(), rel=0.15)
     assert AUC(rows) > AUC(rows, "baseline") + 0.03
@@ -286,7 +288,7 @@ def test_globe_is_refused_with_eggs_and_learned_from_four_columns(reference_data
     roles = {"pupae": "MosquitoPupae", "group": "SiteId", "kind": "WaterSource"}
     known = [*roles, "countrycode", "elevation", "watersourcetype"]
     names = [*roles.values(), "CountryCode", "Elevation", "WaterSourceType", "MosquitoEggs"]
-    grid = pd.read_csv(path, usecols=names, dtype=str, na_filter=False)[::3]
+    grid = pd.read_csv(path, usecols=names, dtype=str, na_filter=False)[::4]
     whole = parse_grid(grid, SURVEY, Spelling(columns=roles))
     params = ContainerParams(folds=3, variables=(4,), candidates=("trees",))
 

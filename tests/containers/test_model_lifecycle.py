@@ -15,10 +15,12 @@ import pandas as pd
 import pytest
 
 from culicast.cli.session import session
+from culicast.containers import report
 from culicast.containers.generate import survey
 from culicast.containers.model import MODEL, SURVEY
 from culicast.containers.scoring import score_table
 from culicast.core.errors import InputError
+from culicast.core.model import Evaluation
 from culicast.core.schema import Spelling
 from culicast.core.tables import read_table
 from culicast.lifecycle import gate
@@ -119,10 +121,12 @@ def test_score_refuses_its_own_input_totals_and_a_missing_column(champion, tmp_p
         score_table(source, tmp_path / "o", Spelling(), columns, champion.predict)
 
 
-def test_the_gate_pairs_shuffled_repeated_and_new_rows(workspace, champion):
+def test_the_gate_pairs_shuffled_repeated_and_new_rows(workspace, champion, monkeypatch):
     later = survey(200, seed=1).rename(columns=NAMES)[TABLE.columns]
     later["premise"] = "N" + later["premise"]
     grown = pd.concat([TABLE, TABLE[:100], later]).sample(frac=1, random_state=0)
+    # The first version has drawn the page.
+    monkeypatch.setattr(report, "evaluate", lambda *_: Evaluation({}, ""))
     summary = new_version(workspace, grown)
     assert summary["aliases"] == ["challenger"], summary["reasons"]
     registry = Registry(workspace)

@@ -144,7 +144,7 @@ class _Outcome(NamedTuple):
         return _Variable(pooled, max(0.0, relevance - chance))
 
 
-def _entropy(totals: Floats) -> float:
+def _entropy(totals: NDArray[Any]) -> float:
     """On small tables, SciPy's spends most of its time checking its arguments."""
     shares = totals[totals > 0] / totals.sum()
     return float(-shares @ np.log2(shares))
