@@ -1,3 +1,4 @@
+import io
 import zipfile
 
 import numpy as np
@@ -10,9 +11,10 @@ from PIL import Image, ImageEnhance, ImageFilter
 from culicast.core.errors import InputError
 from culicast.facade import collect
 from culicast.facade.generate import draw_house
-from culicast.facade.groups import deal_folds
+from culicast.facade.groups import deal_folds, join_groups
 from culicast.facade.params import FacadeParams
 from culicast.facade.prepare import prepare
+from culicast.facade.quality import measure
 from culicast.lifecycle.creation import create
 from helpers import add_files
 
@@ -109,3 +111,19 @@ def test_folds_hold_whole_groups_and_are_as_even_as_those_allow(sizes, seed):
     assert folds.groupby(photos["group"]).nunique().max() == 1
     assert folds.nunique() == 5
     assert np.ptp(folds.value_counts()) <= max(sizes)
+
+
+def test_bursts_and_photos_from_one_spot_are_joined_and_no_group_gives_a_position():
+    random = np.random.default_rng(0)
+    house, *others = (draw_house(1, random) for _ in range(5))
+    pictures = [house] * 6 + [house.crop((8, 6, 160, 120))] * 6 + others
+
+    def look(picture):
+        picture.save(file := io.BytesIO(), "JPEG")
+        return measure(file.getvalue())["look"]
+
+    rows = pd.DataFrame({"photo": list("abcdefghijklmnop"), "look": map(look, pictures)})
+    rows = rows.assign(group=None, building=[*[None] * 15, "7"], lon=-47.06, lat=np.nan)
+    rows.loc[12:, "lat"] = [-22.9, -22.90005, -22.91, -22.91]
+    groups = join_groups(rows.astype({"group": "str", "building": "str"}))
+    assert groups.tolist() == ["photo a"] * 12 + ["photo m"] * 2 + ["building 7"] * 2

@@ -214,6 +214,17 @@ def test_an_input_is_never_overwritten(run):
         run([photos("A", [3])], "--out", ".")
 
 
+def test_only_an_earlier_map_is_replaced(run, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "buildings.csv").write_text("years of work")
+    with pytest.raises(InputError, match="not part of an earlier map"):
+        run([photos("A", [3])], "--out", "mine")
+    assert (tmp_path / "mine" / "buildings.csv").read_text() == "years of work"
+    for grade in (3, 4):
+        run([photos("A", [grade])], "--out", "ours")
+    assert pd.read_csv(tmp_path / "ours" / "buildings.csv")["mean_grade"].tolist() == [4]
+
+
 def test_generated_positions_in_the_campinas_tracts(run, reference_data, tmp_path):
     path = reference_data / "containers/campinas_geo/tracts_2022.geojson"
     tracts = gpd.read_file(path, rows=30)

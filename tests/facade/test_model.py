@@ -10,6 +10,7 @@ from PIL import Image
 
 from culicast.core.errors import InputError
 from culicast.core.model import Workshop
+from culicast.core.schema import Spelling
 from culicast.facade import scorer, scoring
 from culicast.facade.generate import draw_house, generate
 from culicast.facade.grades import CHANCES
@@ -47,6 +48,7 @@ def folder(tmp_path):
 def test_score_gives_every_file_a_row(trained, folder, tmp_path):
     (folder / "more").mkdir()
     (folder / "more" / "cut.jpg").write_bytes((folder / "00.JPG").read_bytes()[:2000])
+    (folder / "more" / "loop").symlink_to(folder)
     (folder / "gone.jpg").symlink_to("nowhere")
     (folder / "._00.JPG").write_text("a Mac's notes")
     Image.effect_noise((160, 120), 90).save(folder / "=noise.png")
@@ -68,7 +70,11 @@ def test_score_gives_every_file_a_row(trained, folder, tmp_path):
 
 def test_scoring_resumes_and_replaces_nothing_but_scores(trained, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(scoring, "_SCORED_AT_ONCE", 8)
-    out, memory = tmp_path / "scores.csv", tmp_path / "memory"
+    out = tmp_path / "scores.csv"
+
+    def score(scorer, to=out, version="1"):
+        return scoring.score_folder(folder, to, scorer, version, tmp_path / "memory", Spelling())
+
     with champion(trained[0], "facade") as stored:
 
         def interrupted(rows):
@@ -77,12 +83,15 @@ def test_scoring_resumes_and_replaces_nothing_but_scores(trained, folder, tmp_pa
             return stored.predict(rows)
 
         with pytest.raises(KeyboardInterrupt):
-            scoring.score_folder(folder, out, interrupted, memory)
+            score(interrupted)
         assert not out.exists()
         shutil.copy(folder / "19.JPG", folder / "00.JPG")
-        assert scoring.score_folder(folder, out, stored.predict, memory)["reused"] == 15
-        scoring.score_folder(folder, tmp_path / "anew.csv", stored.predict, tmp_path / "none")
-    assert out.read_text() == (tmp_path / "anew.csv").read_text()
+        assert score(stored.predict)["reused"] == 15
+        assert score(stored.predict, tmp_path / "anew.csv", "2")["reused"] == 0
+        assert out.read_text() == (tmp_path / "anew.csv").read_text()
+        assert score(stored.predict)["edited_copy"] is None
+        out.write_text(edited := out.read_text().replace("00.JPG,", "00.JPG,1"))
+        assert score(stored.predict)["edited_copy"].read_text() == edited
     scoring.check_paths(folder, out)
     with pytest.raises(InputError, match="not a table of scores"):
         scoring.check_paths(folder, folder / "00.JPG")

@@ -1,4 +1,5 @@
 import io
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -91,3 +92,23 @@ def test_sizes_past_the_limits_are_refused_undecoded(tmp_path):
     ):
         with pytest.raises(UnreadableError, match=problem):
             load_photo(source)
+
+
+def test_a_cut_jpeg_with_an_end_marker_is_unreadable_but_a_grey_street_is_not():
+    whole = saved(HOUSE)
+    with pytest.raises(UnreadableError, match="cut off"):
+        reduce_photo(whole[: len(whole) * 3 // 4] + b"\xff\xd9")
+    grey = HOUSE.copy()
+    grey.paste("grey", (0, 80, 160, 120))
+    for options in ({}, {"progressive": True}):
+        assert gap(load_photo(saved(grey, **options)), grey) < 12
+
+
+@given(st.integers(12, 120), st.binary(min_size=1, max_size=6))
+def test_damaged_tags_never_spoil_a_picture(place, damage):
+    exif = Image.Exif()
+    exif.update({0x112: 6, 0x11A: 72.0, 0x110: "Phone", 0x8825: {1: "S", 2: (22, 54, 0)}})
+    tags = bytearray(exif.tobytes())
+    tags[place : place + len(damage)] = damage
+    with warnings.catch_warnings(action="ignore"):
+        assert reduce_photo(saved(HOUSE, exif=bytes(tags))).aspect in (3 / 4, 4 / 3)

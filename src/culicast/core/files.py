@@ -37,6 +37,11 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
 def digest(*parts: object) -> str:
     """A short, stable name for bytes and JSON-like values."""
     state = hashlib.sha256()

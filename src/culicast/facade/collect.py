@@ -1,17 +1,18 @@
 """Reading the photos that a table lists into shards. A photo is decoded once, ever."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from culicast.core.files import digest
+from culicast.core.errors import some
+from culicast.core.files import digest, file_hash
 from culicast.core.schema import Order
 from culicast.core.tables import UNREAD
 from culicast.core.threads import side_by_side, streamed, with_progress
 from culicast.facade import quality
-from culicast.facade.inputs import FACADES
+from culicast.facade.grades import COMPONENT
+from culicast.facade.inputs import FACADES, noted_over
 from culicast.facade.paths import file_stamp, finder
 from culicast.facade.photos import UnreadableError, check_file, reduce_photo
 from culicast.facade.shards import PHOTOS_PER_SHARD, Facts, read_facts, write_shard
@@ -44,9 +45,11 @@ def collect(order: Order) -> tuple[pd.DataFrame, list[str]]:
 
     rows = [file | known.get(file.get("original", ""), {}) for file in files]
     facts = pd.DataFrame(rows, list(paths), list(_FACT_TYPES)).astype(_FACT_TYPES)
-    table = _joined(listing, facts.reindex(listing["image"]).set_axis(listing.index))
+    table = noted_over(listing, facts.reindex(listing["image"]).set_axis(listing.index))
     table.attrs = listing.attrs
-    return table, []
+    kept = some(name.removeprefix(COMPONENT) for name in table if name.startswith(COMPONENT))
+    told = f"Stored as other components of the index: {kept}. Leave any out with --ignore COLUMN"
+    return table, [told] if kept else []
 
 
 def _with_components(listing: pd.DataFrame) -> pd.DataFrame:
@@ -60,7 +63,7 @@ def _with_components(listing: pd.DataFrame) -> pd.DataFrame:
         and numbers[name].dropna().isin(_SCALE).all()
         and numbers[name].count() > listing[name].count() / 2
     ]
-    table = listing.drop(columns=others).assign(**{f"pci_{n}": numbers[n] for n in scales})
+    table = listing.drop(columns=others).assign(**{COMPONENT + n: numbers[n] for n in scales})
     table.attrs = {UNREAD: [name for name in others if name not in scales]}
     return table
 
@@ -72,10 +75,7 @@ def _identify(name: str, path: Path, hashes: Mapping[str, str]) -> Facts:
     except UnreadableError as error:
         return {"problem": str(error)}
     stamp = file_stamp(name, path)
-    if stamp in hashes:
-        return {"stamp": stamp, "original": hashes[stamp]}
-    with path.open("rb") as file:
-        return {"stamp": stamp, "original": hashlib.file_digest(file, "sha256").hexdigest()[:32]}
+    return {"stamp": stamp, "original": hashes.get(stamp) or file_hash(path)}
 
 
 def _reduce_into_shards(new: Sequence[tuple[str, Path]], staging: Path) -> dict[str, Facts]:
@@ -109,11 +109,3 @@ def _reduce(file: tuple[str, Path]) -> tuple[Facts, bytes]:
         "source": reduced.camera,
     }
     return facts | quality.measure(reduced.jpeg), reduced.jpeg
-
-
-def _joined(listing: pd.DataFrame, facts: pd.DataFrame) -> pd.DataFrame:
-    """What the table says of a photo wins over what its camera wrote."""
-    table = listing.join(facts[facts.columns.difference(listing.columns, sort=False)])
-    for name in facts.columns.intersection(listing.columns):
-        table[name] = listing[name].fillna(facts[name])
-    return table

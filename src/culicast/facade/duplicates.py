@@ -1,10 +1,11 @@
 """Finding photos that are all but the same: saved again, resized, brightened, cropped or turned."""
 
-from functools import cache
-from itertools import product
+from functools import cache, partial
+from itertools import filterfalse, islice, product
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.cluster.hierarchy import DisjointSet
 
 from culicast.facade.quality import LOOK_SIDE
 
@@ -22,25 +23,25 @@ _SUSPECTS = 4
 _AT_ONCE = 1_000_000
 
 
-def near_duplicates(looks: NDArray[np.uint8]) -> list[tuple[int, int]]:
-    """Pairs of positions."""
+def link_near_duplicates(looks: NDArray[np.uint8], linked: DisjointSet) -> None:
+    """`linked` holds the photos' positions. Those that it has joined are not compared again."""
     upright = looks - looks.mean(axis=(1, 2), keepdims=True, dtype=np.float32)
     turned = [upright[:, :, ::-1], *(np.rot90(upright, turns, (1, 2)) for turns in range(4))]
     views = [*((each, _WHOLE) for each in turned), (upright, _MIDDLE)]
     coarse = np.stack([_detail(each, span, _COARSE)[:, 0] for each, span in views])
     whole = _detail(upright, _WHOLE, _COARSE)[:, 0]
-    pairs = []
     step = max(1, _AT_ONCE // len(looks))
     for start in range(0, len(looks), step):
         alike = coarse[:, start : start + step] @ whole.T  # (view, photo, other)
         for photo, row in enumerate(alike.max(axis=0), start):
-            row[photo] = 0
             suspects = np.flatnonzero(row >= _SUSPECT)
-            for other in suspects[np.argsort(-row[suspects])[:_SUSPECTS]]:
+            likeliest = suspects[np.argsort(-row[suspects])].tolist()
+            for other in islice(
+                filterfalse(partial(linked.connected, photo), likeliest), _SUSPECTS
+            ):
                 view, _ = views[alike[:, photo - start, other].argmax()]
                 if _likeness(view[photo], upright[other]) >= _ALIKE:
-                    pairs.append((photo, int(other)))
-    return pairs
+                    linked.merge(photo, other)
 
 
 def _likeness(look: Floats, other: Floats) -> float:

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from culicast.core.areas import LON_LAT
 from culicast.core.export import write_csv
 from culicast.facade.grades import BEST, WORST
-from culicast.facade.scoring import MANIFEST
+from culicast.facade.paths import MANIFEST
 
 _WIDTH, _HEIGHT = 160, 120
 _CORNER = (18.3, 35.8)  # at sea

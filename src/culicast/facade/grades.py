@@ -4,3 +4,4 @@ GRADES = (1, 2, 3, 4, 5)
 WORST, BEST = GRADES[0], GRADES[-1]
 POOR = 2  # this grade and those under it count as poor
 CHANCES = tuple(f"p{grade}" for grade in GRADES)  # the columns of each grade's probability
+COMPONENT = "pci_"  # begins the stored name of each other component of the index

@@ -2,45 +2,46 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from numpy.typing import NDArray
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial import KDTree
 
 from culicast.core.cells import plain
-from culicast.facade.duplicates import near_duplicates
+from culicast.facade.duplicates import link_near_duplicates
 from culicast.facade.quality import looks
 
-_CELLS_PER_DEGREE = 2_000  # about 50 m
+UNNAMED = "photo "  # begins the name of a group that the user gave none
+SAME_SPOT_METRES = 8  # any more would chain whole streets together
+_METRES_IN_DEGREE = 111_320
+_NEIGHBOURS = 32
 
 
 def join_groups(ratings: pd.DataFrame) -> pd.Series:
-    """Each photo's group: all that a `group`, a `building` or a near-duplicate links it with."""
-    photos = ratings.drop_duplicates("photo")
-    ids = photos["photo"].to_numpy()
-    names = _names(ratings)
-    links = np.concatenate(
-        [
-            np.array(near_duplicates(looks(photos["look"])), int).reshape(-1, 2),
-            np.column_stack([pd.Index(ids).get_indexer(names.index), names.factorize()[0]])
-            + np.array([0, len(ids)]),
-        ]
-    )
-    size = len(ids) + names.nunique()
-    _, parts = connected_components(coo_array((np.ones(len(links)), links.T), (size, size)))
-    part = pd.Series(parts[: len(ids)], ids)
+    """Each photo's group: all that a name, a spot or a near-duplicate links it with."""
+    photos = ratings.drop_duplicates("photo").set_index("photo")
+    rows = ratings.set_axis(photos.index.get_indexer(ratings["photo"]))
+    names = pd.concat([rows["group"], "building " + rows["building"]]).dropna().astype("str")
+    linked = DisjointSet(range(len(photos)))
+    firsts = names.index.to_series().groupby(names.map(plain).to_numpy()).transform("first")
+    for pair in (*firsts.items(), *_at_one_spot(rows, named=rows.index.isin(names.index))):
+        linked.merge(*pair)
+    link_near_duplicates(looks(photos["look"]), linked)
+
+    part = pd.Series([linked[position] for position in range(len(photos))], photos.index)
     # Named as users named it where they did, so that a later version knows it again.
-    given = part.map(names.groupby(part[names.index].to_numpy()).min())
-    return given.fillna(("photo " + part.index.to_series()).groupby(part).transform("min"))
+    given = part.map(names.groupby(part.to_numpy()[names.index]).min())
+    return given.fillna((UNNAMED + part.index.to_series()).groupby(part).transform("min"))
 
 
-def _names(ratings: pd.DataFrame) -> pd.Series:
-    """By photo, with repeats. Without a name, photos from one spot may show one building."""
-    rows = ratings.set_index("photo")
-    cells = (rows[["lon", "lat"]] * _CELLS_PER_DEGREE // 1).astype("Int64").astype("str")
-    spot = "spot " + cells["lon"] + " " + cells["lat"]
-    unnamed = rows["group"].isna() & rows["building"].isna()
-    named = (rows["group"], "building " + rows["building"], spot[unnamed])
-    names = pd.concat(named).dropna().astype("str")
-    return names.groupby(names.map(plain).to_numpy()).transform("min")
+def _at_one_spot(rows: pd.DataFrame, named: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """A photo with no name may show the building that its nearest neighbours show."""
+    east = rows["lon"] * np.cos(np.radians(rows["lat"]))
+    spots = (pd.concat([east, rows["lat"]], axis=1) * _METRES_IN_DEGREE).to_numpy()
+    placed = ~np.isnan(spots).any(axis=1)
+    asking = placed & ~named
+    distances, found = KDTree(spots[placed]).query(spots[asking], _NEIGHBOURS)
+    row, rank = np.nonzero(distances <= SAME_SPOT_METRES)
+    return list(zip(rows.index[asking][row], rows.index[placed][found[row, rank]], strict=True))
 
 
 def deal_folds(photos: pd.DataFrame, folds: int, seed: int) -> pd.Series:

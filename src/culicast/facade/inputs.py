@@ -17,6 +17,15 @@ CIRCUMSTANCES = (
 _BLURRED, _DARK = 0.03, 0.15  # see `quality.measure`
 
 
+def noted_over(noted: pd.DataFrame, tagged: pd.DataFrame) -> pd.DataFrame:
+    """What a table says of a photo wins over its camera's tags, except the position 0, 0."""
+    noted = noted.copy()
+    if {"lon", "lat"} <= set(noted):
+        noted.loc[(noted["lon"] == 0) & (noted["lat"] == 0), ["lon", "lat"]] = None
+    both = noted.columns.intersection(tagged.columns)
+    return tagged.assign(**noted).assign(**{n: noted[n].fillna(tagged[n]) for n in both})
+
+
 def _fault(word: str, problem: str) -> Rule:
     def has_it(photos: pd.DataFrame) -> pd.Series:
         return photos["problem"].str.startswith(word).astype(int)

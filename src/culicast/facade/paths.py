@@ -9,15 +9,22 @@ from pathlib import Path, PurePosixPath
 from culicast.core.files import digest
 from culicast.facade.photos import SUFFIXES
 
+MANIFEST = "photos.csv"  # in a folder of photos: what is known of each
 
-def photos_in(folder: Path) -> Iterator[str]:
+
+def files_in(folder: Path) -> Iterator[str]:
     """Relative paths, in a fixed order. Hidden files are the system's thumbnails and notes."""
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if _is_shown(name))
+    visited = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        visited.add(Path(parent).resolve())
+        unseen = (name for name in folders if Path(parent, name).resolve() not in visited)
+        folders[:] = sorted(filter(_is_shown, unseen))
         within = Path(parent).relative_to(folder)
-        for name in sorted(filter(_is_shown, files)):
-            if Path(name).suffix.lower() in SUFFIXES:
-                yield (within / name).as_posix()
+        yield from ((within / name).as_posix() for name in sorted(filter(_is_shown, files)))
+
+
+def is_photo(name: str) -> bool:
+    return Path(name).suffix.lower() in SUFFIXES
 
 
 def _is_shown(name: str) -> bool:
@@ -26,7 +33,10 @@ def _is_shown(name: str) -> bool:
 
 def file_stamp(name: str, path: Path) -> str:
     """Changes when the file does, but not when its folder is moved."""
-    status = path.stat() if path.exists() else path.lstat()  # a link may lead nowhere
+    try:
+        status = path.stat()
+    except OSError:  # whoever reads it will say so
+        return digest(name)
     return digest(name, status.st_size, status.st_mtime_ns)
 
 

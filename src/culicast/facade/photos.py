@@ -7,18 +7,19 @@ import io
 import math
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 Source = str | Path | bytes
+Fact = TypeVar("Fact")
 SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .heic .heif .hif .avif .webp .tif .tiff .bmp .gif".split()
 )
@@ -29,6 +30,8 @@ REDUCED_SIDE = 512  # the most that either side keeps: networks see a square
 _FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "TIFF", "BMP", "GIF")
 _REDUCED_MARK = b"culicast reduced 1"
 _BACKGROUND = "white"
+# What undoes each of the EXIF orientations 2 to 8.
+_TURNS = "FLIP_LEFT_RIGHT ROTATE_180 FLIP_TOP_BOTTOM TRANSPOSE ROTATE_270 TRANSVERSE ROTATE_90"
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or math.inf, MAX_PIXELS)  # type: ignore[assignment]
@@ -50,7 +53,7 @@ class Reduced(NamedTuple):
 def load_photo(path: Source) -> Image.Image:
     """The whole photo, upright, as 8-bit RGB with no metadata. Transparency becomes white."""
     with _opened(path) as image:
-        return _upright_rgb(image)
+        return _upright_rgb(image, path)
 
 
 def reduce_photo(source: Source) -> Reduced:
@@ -59,16 +62,16 @@ def reduce_photo(source: Source) -> Reduced:
         if isinstance(source, bytes) and image.info.get("comment") == _REDUCED_MARK:
             image.load()
             return Reduced(source, image.width / image.height, None, None, None, None)
-        exif = image.getexif()
-        facts = (*_position(exif), _day(exif), _camera(exif))
+        lon, lat = _from_tags(image, _position) or (None, None)
+        taken, camera = _from_tags(image, _day), _from_tags(image, _camera)
         image.draft(None, (REDUCED_SIDE, REDUCED_SIDE))  # a JPEG decodes straight to 1/2, 1/4, 1/8
-        upright = _upright_rgb(image)
+        upright = _upright_rgb(image, source)
     size = min(upright.width, REDUCED_SIDE), min(upright.height, REDUCED_SIDE)
     jpeg = io.BytesIO()
     upright.resize(size, Image.Resampling.LANCZOS, reducing_gap=3).save(
         jpeg, "JPEG", quality=95, subsampling=0, comment=_REDUCED_MARK
     )
-    return Reduced(jpeg.getvalue(), upright.width / upright.height, *facts)
+    return Reduced(jpeg.getvalue(), upright.width / upright.height, lon, lat, taken, camera)
 
 
 def pixels(jpeg: bytes, side: int) -> NDArray[np.uint8]:
@@ -109,9 +112,14 @@ def _opened(source: Source) -> Iterator[Image.Image]:
         raise UnreadableError("unreadable: cut off or damaged") from error
 
 
-def _upright_rgb(image: Image.Image) -> Image.Image:
+def _upright_rgb(image: Image.Image, source: Source) -> Image.Image:
     image.load()
-    ImageOps.exif_transpose(image, in_place=True)
+    if image.format in ("JPEG", "MPO") and _ends_early(image, source):
+        raise UnreadableError("unreadable: cut off or damaged")
+    # Pillow's own `exif_transpose` writes every tag out again, and fails on any odd one.
+    orientation = _from_tags(image, lambda exif: int(exif[ExifTags.Base.Orientation])) or 1
+    if 2 <= orientation <= 8:
+        image = image.transpose(Image.Transpose[_TURNS.split()[orientation - 2]])
     if image.mode.startswith("I") or image.mode == "F":  # `convert` would clip these to white
         values = np.asarray(image, np.float32)
         white = (
@@ -126,15 +134,31 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
     return rgb
 
 
-def _position(exif: Image.Exif) -> tuple[float | None, float | None]:
+def _ends_early(image: Image.Image, source: Source) -> bool:
+    """A cut-off JPEG that has been given an end marker decodes with no error, and ends in grey."""
+    if np.abs(np.subtract(image.getpixel((-1, -1)) or 0, 128)).max() > 1:
+        return False
+    whole = source if isinstance(source, bytes) else Path(source).read_bytes()
+    # Only a decoder that is still short of data takes up more.
+    end = whole.rfind(b"\xff\xd9")
+    lengthened = whole[:end] + b"U" * 1000 + whole[end:]
+    with Image.open(io.BytesIO(whole)) as first, Image.open(io.BytesIO(lengthened)) as second:
+        return first.tobytes() != second.tobytes()
+
+
+def _from_tags(image: Image.Image, read: Callable[[Image.Exif], Fact]) -> Fact | None:
+    """Absent or damaged tags, which can raise anything, do not spoil a whole picture."""
+    with suppress(Exception):
+        return read(image.getexif())
+    return None
+
+
+def _position(exif: Image.Exif) -> tuple[float, float] | None:
     tags, gps = ExifTags.GPS, exif.get_ifd(ExifTags.IFD.GPSInfo)
-    with suppress(KeyError, TypeError, ValueError, ZeroDivisionError):
-        lon = _degrees(gps[tags.GPSLongitude], gps[tags.GPSLongitudeRef], {"E": 1, "W": -1})
-        lat = _degrees(gps[tags.GPSLatitude], gps[tags.GPSLatitudeRef], {"N": 1, "S": -1})
-        # A camera with no fix writes zeros.
-        if abs(lon) <= 180 and abs(lat) <= 90 and (lon or lat):
-            return lon, lat
-    return None, None
+    lon = _degrees(gps[tags.GPSLongitude], gps[tags.GPSLongitudeRef], {"E": 1, "W": -1})
+    lat = _degrees(gps[tags.GPSLatitude], gps[tags.GPSLatitudeRef], {"N": 1, "S": -1})
+    # A camera with no fix writes zeros.
+    return (lon, lat) if abs(lon) <= 180 and abs(lat) <= 90 and (lon or lat) else None
 
 
 def _degrees(parts: Any, hemisphere: Any, signs: dict[str, int]) -> float:
@@ -142,11 +166,9 @@ def _degrees(parts: Any, hemisphere: Any, signs: dict[str, int]) -> float:
     return round(signs[_text(hemisphere).upper()[:1]] * abs(whole), 7)
 
 
-def _day(exif: Image.Exif) -> date | None:
-    written = _text(exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal, ""))
-    with suppress(ValueError):
-        return datetime.strptime(written[:10].replace("-", ":"), "%Y:%m:%d").date()
-    return None
+def _day(exif: Image.Exif) -> date:
+    written = _text(exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal])
+    return datetime.strptime(written[:10].replace("-", ":"), "%Y:%m:%d").date()
 
 
 def _camera(exif: Image.Exif) -> str | None:

@@ -7,6 +7,7 @@ import pandas as pd
 from culicast.core.errors import InputError
 from culicast.core.schema import FOLDERS, Tables
 from culicast.facade.evaluation.raters import majority
+from culicast.facade.grades import COMPONENT
 from culicast.facade.groups import deal_folds, join_groups
 from culicast.facade.params import FacadeParams
 
@@ -38,12 +39,13 @@ def prepare(inputs: Tables, params: FacadeParams, through: date | None) -> Table
         raise InputError(
             f"facades has {groups} separate groups of photos, too few for {params.folds} folds. "
             "Photos of one group, building or spot stay together, as do near-duplicates. Add "
-            "photos, or give a finer `group` column"
+            "photos, or give a finer `group`; and check that no id of a building, such as a house "
+            "number, is used in several places"
         )
     photos["fold"] = deal_folds(photos, params.folds, params.seed)
 
     shards = rows[["photo", "file"]].drop_duplicates("photo", ignore_index=True)
     shards.attrs = {FOLDERS: given.attrs[FOLDERS]}
-    ratings = rows[["photo", "rater", "grade", *rows.filter(regex="^pci_")]]
+    ratings = rows[["photo", "rater", "grade", *rows.filter(regex=f"^{COMPONENT}")]]
     ratings.attrs = photos.attrs = {}
     return {"facades": shards, "photos": photos.reset_index(drop=True), "ratings": ratings}

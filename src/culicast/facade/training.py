@@ -14,6 +14,7 @@ from culicast.facade import photos as photo_reader
 from culicast.facade.evaluation.gallery import thumbnails
 from culicast.facade.evaluation.labels import describe
 from culicast.facade.grades import CHANCES
+from culicast.facade.groups import UNNAMED
 from culicast.facade.params import FacadeParams, Recipe
 from culicast.facade.shards import read_photos
 
@@ -85,10 +86,10 @@ def _notes(photos: pd.DataFrame) -> list[str]:
     notes = []
     if (ties := int(photos["truth"].isna().sum())) > 0:
         notes.append(f"Photos left out because their grades tie: {ties:,}.")
-    if (loose := photos["group"].str.startswith("photo ").mean()) > 0.5:
+    if (loose := photos["group"].str.startswith(UNNAMED).mean()) > 0.5:
         notes.append(
-            f"{loose:.0%} of the photos have no group, building or position. If several show one "
-            "building or street, the scores are too good; name it with --column group=THEIRS."
+            f"{loose:.0%} of the photos have no group or building. If several show one building "
+            "or street, the scores may be too good; name it with --column group=THEIRS."
         )
     if (largest := photos["group"].value_counts(normalize=True).max()) > 0.5:
         notes.append(

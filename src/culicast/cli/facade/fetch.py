@@ -77,13 +77,14 @@ def fetch(
         raise InputError("say where to look with exactly one of --areas, --streets and --points")
 
     from culicast.core.areas import read_areas
+    from culicast.facade.paths import MANIFEST
     from culicast.facade.street import targets
     from culicast.facade.street.fetching import fetch_photos
-    from culicast.facade.street.folder import LISTING, STATE
+    from culicast.facade.street.folder import STATE
     from culicast.sources.street import connect
 
     (source,) = given
-    if source.resolve() == (out / LISTING).resolve():
+    if source.resolve() == (out / MANIFEST).resolve():
         raise InputError(f"{source} would be overwritten; choose another --out")
     client = connect(service, out / STATE, licensed)
     spelling = options.spelling(columns, decimal=decimal, sheet=sheet)

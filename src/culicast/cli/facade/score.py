@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from culicast.cli import options
 from culicast.cli.session import group, session
 
 app = group()
@@ -14,18 +15,23 @@ app = group()
 def score(
     photos: Annotated[Path, typer.Argument(metavar="PHOTOS", help="A folder, or one photo.")],
     out: Annotated[Path, typer.Option(metavar="CSV", help="One row for each photo.")],
+    columns: options.Columns = None,
+    date_order: options.DateOrder = None,
+    decimal: options.Decimal = None,
 ) -> None:
-    """Grade photos with the champion. Run it again to resume, or to grade only new photos."""
+    """Grade photos with the champion. Run it again to resume, or to grade only new photos.
+
+    The options for tables apply to a photos.csv in the folder.
+    """
     workspace = session.workspace()
-    from culicast.core.files import digest
     from culicast.facade.scoring import check_paths, score_folder
     from culicast.lifecycle.registry.stored import champion
 
     check_paths(photos, out)
+    spelling = options.spelling(columns, date_order=date_order, decimal=decimal)
     with champion(workspace, "facade") as stored:
-        version = stored.version
-        memory = workspace.state / "cache" / "scores" / digest(version.run_id, photos.resolve())
-        done = score_folder(photos, out, stored.predict, memory)
+        version, memory = stored.version, workspace.state / "cache" / "facade-scores.db"
+        done = score_folder(photos, out, stored.predict, version.run_id, memory, spelling)
 
     def for_people() -> None:
         session.say(
@@ -33,5 +39,9 @@ def score(
             f"{version.number}, into {out}",
             *(f"  {count:,} {problem}" for problem, count in done["problems"].items()),
         )
+        if done["other_files"]:
+            session.say(f"Skipped, since their names are not photos': {done['other_files']:,}")
+        if done["edited_copy"]:
+            session.say(f"The earlier {out} may have been edited, and is now {done['edited_copy']}")
 
     session.show(done | {"version": version.number, "out": out}, for_people)

@@ -7,9 +7,8 @@ import pandas as pd
 
 from culicast.core.metrics import Floats
 from culicast.facade.evaluation.raters import ballots, majority, tally
-from culicast.facade.grades import GRADES
+from culicast.facade.grades import COMPONENT, GRADES
 
-COMPONENT = "pci_"
 _DISTANCES = np.arange(len(GRADES))
 # [a grade, another, a distance] is 1 where the two grades are that far apart.
 _APART = (np.abs(np.subtract.outer(GRADES, GRADES))[..., None] == _DISTANCES).astype(int)

@@ -20,23 +20,26 @@ _NAMES = {
     "buildings": "buildings.csv",
     "credits": "credits.csv",
 }
+_TITLE = b"<title>Facades: where to visit"
 
 
 def files_in(folder: Path, inputs: Sequence[Path]) -> dict[str, Path]:
     """Where each product will go, by role."""
     files = {role: folder / name for role, name in _NAMES.items()}
+    earlier_map = files["map"].is_file() and _TITLE in files["map"].read_bytes()
     for path in files.values():
         if path.exists() and any(map(path.samefile, inputs)):
             raise InputError(f"{path} is an input, and would be overwritten; give another --out")
+        if path.exists() and not earlier_map:
+            raise InputError(f"{path} is not part of an earlier map; give another --out")
     return files
 
 
 def publish(survey: Survey, files: dict[str, Path]) -> None:
-    drawn = page(survey)
+    write_text(files["map"], page(survey))  # first, since it marks the others as ours
     for role, table in (("areas", survey.areas), ("worklist", survey.worklist)):
         write_csv(files[role], pd.DataFrame(table.drop(columns="geometry")))
         days = table.select_dtypes("datetime").astype("str")
         write_text(files[f"{role}_geojson"], table.assign(**days).to_json(drop_id=True))
     write_csv(files["buildings"], survey.buildings)
     write_csv(files["credits"], survey.credits)
-    write_text(files["map"], drawn)

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from culicast.core.errors import InputError, UnreachableError
 from culicast.core.threads import side_by_side
+from culicast.facade.paths import MANIFEST
 from culicast.facade.street import pictures
 from culicast.facade.street.choosing import Coverage, photo_of
-from culicast.facade.street.folder import LISTING, Folder, opened_folder
+from culicast.facade.street.folder import Folder, opened_folder
 from culicast.facade.street.targets import Areas, Search, Spots
 from culicast.facade.street.tiles import Tiles
 from culicast.facade.street.views import Street, View
@@ -50,7 +51,7 @@ def fetch_photos(
     if "failed" in run.left_out.values() and not folder.rows:
         raise UnreachableError(f"{client.title} lists photos, but sent none; try again later")
     return Fetched(
-        out / LISTING,
+        out / MANIFEST,
         run.added,
         folder.rows,
         run.complete,

@@ -14,12 +14,12 @@ from filelock import FileLock, Timeout
 
 from culicast.core.errors import RefusedError
 from culicast.core.files import digest, staged
+from culicast.facade.paths import MANIFEST
 from culicast.facade.street.choosing import Photo
 from culicast.facade.street.listing import update_listing
 from culicast.sources.street.client import Client, Shot
 from culicast.sources.street.ground import Box
 
-LISTING = "photos.csv"
 STATE = ".fetch"
 SEARCHES_LAST_S = 7 * 86_400
 
@@ -55,7 +55,7 @@ class Folder:
 
     def publish(self) -> None:
         with self._saving:
-            self.rows = update_listing(self.path / LISTING, [p for p in self.photos if p.image])
+            self.rows = update_listing(self.path / MANIFEST, [p for p in self.photos if p.image])
 
     def search(self, client: Client, box: Box) -> list[Shot]:
         """Kept for a while, or a quota would be spent on the same ground by every run."""

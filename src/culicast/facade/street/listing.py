@@ -1,8 +1,6 @@
 """Bringing photos.csv up to date, with everything that its users have typed into it."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -15,16 +13,6 @@ from culicast.core.tables import about
 from culicast.facade.street.choosing import Photo
 
 _MARKS = {"image", "source", "licence", "credit"}
-
-
-@dataclass(frozen=True)
-class _Signed:
-    """A number as it was typed. As text, `write_csv` would take its sign for a formula's."""
-
-    typed: str
-
-    def __str__(self) -> str:
-        return self.typed
 
 
 def update_listing(path: Path, photos: Sequence[Photo]) -> int:
@@ -68,5 +56,5 @@ def _cell(name: str, typed: str, fetched: dict[str, object] | None) -> object:
     if fetched and name in ("taken", "id"):
         return fetched[name]
     if name in ("lon", "lat", "heading"):
-        typed = typed.replace(",", ".")
-    return _Signed(typed) if re.fullmatch(r"[+-][\d.,]*(e-\d+)?", typed) else typed
+        return typed.replace(",", ".")
+    return typed
