@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from datetime import date
@@ -11,6 +12,7 @@ import culicast.lifecycle  # noqa: F401  (turns the tools' telemetry off)
 # As in the command line: without cached bytecode, each import of a tool is several times slower.
 sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+gc.set_threshold(200_000)
 
 # Tests must never reach a developer's own servers or accounts.
 _ACCOUNTS = tuple("AWS_ OPEN_METEO_ EARTHDATA_ CDSE_ MAPILLARY_ KARTAVIEW_ GOOGLE_MAPS_".split())

@@ -18,6 +18,7 @@ from PIL import Image
 
 from culicast.lifecycle import pipeline
 from culicast.lifecycle.environment import with_own_programs
+from culicast.lifecycle.params import set_params
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.workspace import Workspace
 from helpers import MODEL, PROGRAMS, QUICK_SETTINGS, answer, culicast, with_noise_labels
@@ -118,7 +119,7 @@ def test_a_whole_run_tries_no_address_beyond_loopback(demo):
 def test_an_unchanged_rerun_trains_nothing(root):
     runs = answer(root, "run")
     assert [(r["version"], r["new"], r["stage_seconds"]) for r in runs] == [(1, False, {})] * 4
-    (version,) = answer(root, "models", "list", "wnv-map")
+    (version,) = answer(root, "models", "list", runs[-1]["model"])
     assert (version["aliases"], version["gate"]) == (["champion"], "passed")
     lock = subprocess.check_output(["git", "show", f"{version['data']}:dvc.lock"], cwd=root)
     assert lock == (root / "dvc.lock").read_bytes()
@@ -190,13 +191,13 @@ def test_noise_fails_the_run_and_operators_can_override_and_undo(root):
 
 
 def test_a_request_that_ray_can_never_meet_fails(root):
-    culicast("-C", root, "set", "wnv-area.resources.gpus=64")
+    set_params(Workspace.at(root), ["wnv-area.resources.gpus=64"])
     assert "asks for 1 CPUs and 64 GPUs" in culicast("-C", root, "run", MODEL, status=2).stderr
     assert aliases(root) == {"champion": 1}
 
 
 def test_a_killed_run_leaves_no_process_behind(root):
-    culicast("-C", root, "set", "wnv-area.rounds=5000")
+    set_params(Workspace.at(root), ["wnv-area.rounds=5000"])
     with subprocess.Popen([PROGRAMS / "culicast", "-C", root, "run", MODEL]) as run:
         started = []
         while not any("ray::fit" in name for name in names(started)):
@@ -210,14 +211,14 @@ def test_a_killed_run_leaves_no_process_behind(root):
         time.sleep(0.2)
     assert left == []
     assert aliases(root) == {"champion": 1}
-    culicast("-C", root, "set", "wnv-area.rounds=150,300")
+    set_params(Workspace.at(root), ["wnv-area.rounds=150,300"])
     (run,) = answer(root, "run", MODEL)
     assert (run["version"], run["new"]) == (1, False)
 
 
 def test_dvc_repro_alone_works_and_registers_nothing(root):
     before = (root / "results" / MODEL / "metrics.json").read_text()
-    culicast("-C", root, "set", *QUICK_SETTINGS)
+    set_params(Workspace.at(root), QUICK_SETTINGS)
     variables = with_own_programs() | {"DVC_SITE_CACHE_DIR": str(root / ".culicast" / "dvc")}
     subprocess.run(["dvc", "repro"], cwd=root, env=variables, check=True, capture_output=True)
     assert (root / "results" / MODEL / "metrics.json").read_text() != before
@@ -228,6 +229,7 @@ def test_italy_from_an_empty_workspace_to_a_bulletin(italy, tmp_path):
     culicast("init", tmp_path)
     for file in ("areas.geojson", "detections.csv", "weather.csv"):
         culicast("-C", tmp_path, "add", Path(file).stem, italy / file)
+    set_params(Workspace.at(tmp_path), QUICK_SETTINGS)
     (run,) = answer(tmp_path, "run", MODEL, "--through", "2022-12-31")
     assert run["aliases"] == ["champion"]
     forecast = answer(tmp_path, "forecast", "--as-of", "2023-07-28")

@@ -17,7 +17,7 @@ from culicast.facade.scorer import Floats, attend, softmax, summarise
 from culicast.facade.shards import read_photos
 from culicast.facade.tuning import fine_tune
 
-_PATCHES_IN_MEMORY, _FEWEST_PATCHES = 1_000_000, 32
+_PATCHES_IN_MEMORY, _FEWEST_PATCHES = 1_300_000, 32
 
 
 @dataclass(frozen=True)

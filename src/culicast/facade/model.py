@@ -30,12 +30,12 @@ MODEL = Model(
     train=lazily("culicast.facade.training:train"),
     evaluate=lazily("culicast.facade.evaluation.report:evaluate"),
     scorer=Path(__file__).with_name("scorer.py"),
-    requirements=("numpy", "pandas", "pillow", "pillow-heif", "onnxruntime"),
+    requirements=("numpy", "pandas", "pillow", "pillow-heif", "onnxruntime", "threadpoolctl"),
     trains_with=("scikit-learn", "scipy", "timm", "torch"),
     sample=lazily("culicast.facade.replay:sample"),
     replay=lazily("culicast.facade.replay:replay"),
     restore=lazily("culicast.facade.replay:restore"),
     tolerance=0.05,  # processors round an 8-bit network's numbers differently
     generate=lazily("culicast.facade.generate:generate"),
-    demo_settings=("backbone=test_resnet", "pretrained=false", "side=96"),
+    demo_settings=("backbone=test_resnet", "pretrained=false", "side=96", "folds=3"),
 )

@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from culicast.facade.params import Recipe
 
 # Later layers know objects, and have lost the texture of a stain or a crack.
 _DEPTHS = (1 / 2, 2 / 3)
+_FUSED_ATTENTION = 23  # the first ONNX version in which attention is one operation
 
 
 class _Pooled(torch.nn.Module):
@@ -35,36 +37,40 @@ class _Pooled(torch.nn.Module):
 
 
 class _Middle(_Pooled):
-    """The patches of two middle layers, side by side, at one byte for each feature."""
+    """The patches of two middle layers, side by side, at one byte for each feature.
 
-    def layers(self, photo: torch.Tensor) -> list[torch.Tensor]:
+    It takes a photo's quarters apart: attention's cost grows with the square of the patches.
+    """
+
+    def layers(self, quarters: torch.Tensor) -> list[torch.Tensor]:
         indices = [math.ceil(len(self.network.feature_info) * depth) - 1 for depth in _DEPTHS]
         return list(
             self.network.forward_intermediates(
-                photo, indices, stop_early=True, intermediates_only=True
+                quarters, indices, stop_early=True, intermediates_only=True
             )
         )
 
     def patches(self, photo: torch.Tensor) -> torch.Tensor:
-        grids = self.layers(photo)
-        flat = (
-            functional.avg_pool2d(grid, round(grid.shape[-1] / grids[-1].shape[-1]), ceil_mode=True)
-            .flatten(2)[0]
-            .T
-            for grid in grids
-        )
-        features = torch.cat([functional.layer_norm(each, each.shape[1:]) for each in flat], 1)
+        grids = self.layers(torch.cat(torch.cat(photo.chunk(2, dim=2)).chunk(2, dim=3)))
+        layers = []
+        for grid in grids:
+            if (finer := round(grid.shape[-1] / grids[-1].shape[-1])) > 1:
+                grid = functional.avg_pool2d(grid, finer, ceil_mode=True)
+            flat = grid.permute(0, 2, 3, 1).flatten(0, 2)
+            layers.append(functional.layer_norm(flat, flat.shape[1:]))
+        features = torch.cat(layers, dim=1)
         # A few features are far larger than the rest.
-        return (features.asinh() * 32).round().clamp(-127, 127).to(torch.int8)
+        return (functional.softsign(features / 4) * 127).round().to(torch.int8)
 
 
 def frozen_network(recipe: Recipe) -> tuple[bytes, list[int]]:
     """With 8-bit matrix products, which are twice as fast. Also each layer's number of features."""
-    middle = _Middle(create_backbone(recipe)).eval()
+    quarter = replace(recipe, side=recipe.side // 2)
+    middle = _Middle(create_backbone(quarter)).eval()
     if not hasattr(middle.network, "forward_intermediates"):
         raise InputError(f"params.yaml: facade.backbone: {recipe.backbone} cannot be used frozen")
     with torch.no_grad():
-        widths = [grid.shape[1] for grid in middle.layers(torch.zeros(1, 3, *[recipe.side] * 2))]
+        widths = [grid.shape[1] for grid in middle.layers(torch.zeros(1, 3, *[quarter.side] * 2))]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "network.onnx")
         quantize_dynamic(
@@ -89,7 +95,9 @@ def tuned_network(network: Any, side: int) -> tuple[bytes, Head]:
 
 def _exported(module: torch.nn.Module, side: int) -> Any:
     pixels = torch.zeros(side, side, 3, dtype=torch.uint8)
-    program = torch.onnx.export(module, (pixels,), input_names=["pixels"], verbose=False)
+    program = torch.onnx.export(
+        module, (pixels,), input_names=["pixels"], opset_version=_FUSED_ATTENTION, verbose=False
+    )
     assert program is not None
     proto = program.model_proto
     for node in proto.graph.node:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from culicast.core.settings import ModelParams, Team
-from culicast.facade.photos import REDUCED_SIDE
+from culicast.facade.photos import LARGEST_VIEW
 
 Auto = Literal["auto"]  # as the recipe has it
 
@@ -23,7 +23,7 @@ class Recipe:
 
 
 RECIPES = {
-    "best": Recipe("vit_small_patch14_dinov2.lvd142m", side=448, epochs=0),
+    "best": Recipe("vit_small_patch14_dinov2.lvd142m", side=504, epochs=0),
     "paper": Recipe("tf_efficientnetv2_s.in21k_ft_in1k", side=384, epochs=50),
 }
 
@@ -31,7 +31,7 @@ RECIPES = {
 class FacadeParams(ModelParams):
     recipe: Literal["best", "paper"] = "best"
     backbone: Annotated[str, Field(min_length=1)] = "auto"
-    side: Annotated[int, Field(ge=32, le=REDUCED_SIDE)] | Auto = "auto"
+    side: Annotated[int, Field(ge=32, le=LARGEST_VIEW, multiple_of=2)] | Auto = "auto"
     epochs: Annotated[int, Field(ge=0, le=1000)] | Auto = "auto"
     pretrained: bool = True
     batch: int = Field(default=16, ge=2, le=4096)

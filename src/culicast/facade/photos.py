@@ -26,7 +26,9 @@ SUFFIXES = frozenset(
 MAX_PIXELS = 260_000_000  # above any phone's sensor
 MAX_BYTES = 512 << 20
 MIN_SIDE = 32
-REDUCED_SIDE = 512  # the most that either side keeps: networks see a square
+LARGEST_VIEW = 512  # of the square that a network sees
+# The most that either side keeps. Resampling twice near a network's size would change its grades.
+_REDUCED_SIDE = 1024
 _FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "TIFF", "BMP", "GIF")
 _REDUCED_MARK = b"culicast reduced 1"
 _BACKGROUND = "white"
@@ -42,7 +44,7 @@ class UnreadableError(OSError):
 
 
 class Reduced(NamedTuple):
-    jpeg: bytes  # upright, with no metadata, and squeezed to at most REDUCED_SIDE each way
+    jpeg: bytes  # upright, with no metadata, and perhaps squeezed
     aspect: float  # width over height, before the squeeze
     lon: float | None
     lat: float | None
@@ -64,9 +66,9 @@ def reduce_photo(source: Source) -> Reduced:
             return Reduced(source, image.width / image.height, None, None, None, None)
         lon, lat = _from_tags(image, _position) or (None, None)
         taken, camera = _from_tags(image, _day), _from_tags(image, _camera)
-        image.draft(None, (REDUCED_SIDE, REDUCED_SIDE))  # a JPEG decodes straight to 1/2, 1/4, 1/8
+        image.draft(None, (LARGEST_VIEW, LARGEST_VIEW))  # a JPEG decodes straight to 1/2, 1/4, 1/8
         upright = _upright_rgb(image, source)
-    size = min(upright.width, REDUCED_SIDE), min(upright.height, REDUCED_SIDE)
+    size = min(upright.width, _REDUCED_SIDE), min(upright.height, _REDUCED_SIDE)
     jpeg = io.BytesIO()
     upright.resize(size, Image.Resampling.LANCZOS, reducing_gap=3).save(
         jpeg, "JPEG", quality=95, subsampling=0, comment=_REDUCED_MARK

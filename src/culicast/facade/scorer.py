@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 HEADS, PHOTOS, NETWORK = "heads.npz", "photos.py", "network-{}.onnx"
 UNLIKE = "unlike the training photos"
@@ -90,7 +91,8 @@ def load(folder: Path) -> Callable[[pd.DataFrame], pd.DataFrame]:
         return answer | facts | {"taken": reduced.taken and reduced.taken.isoformat()}
 
     def score(rows: pd.DataFrame) -> pd.DataFrame:
-        with ThreadPoolExecutor(min(_MOST_THREADS, len(os.sched_getaffinity(0)))) as pool:
+        threads = min(_MOST_THREADS, len(os.sched_getaffinity(0)))
+        with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:  # or NumPy's would spin
             answers = list(pool.map(grade, rows["image"]))
         types = dict.fromkeys(_NUMBERS, "float") | dict.fromkeys(_TEXTS, "str") | {"grade": "Int64"}
         return pd.DataFrame(answers, rows.index, list(types)).astype(types)

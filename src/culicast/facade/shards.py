@@ -13,7 +13,7 @@ from culicast.core.errors import InputError
 from culicast.core.files import digest, staged
 from culicast.core.schema import FOLDERS
 
-PHOTOS_PER_SHARD = 1000  # about 150 MB
+PHOTOS_PER_SHARD = 500  # about 200 MB
 _FACTS = "facts.json"
 
 Facts = dict[str, Any]  # of one original file; `photo` names its reduced form
