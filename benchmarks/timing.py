@@ -17,14 +17,19 @@ class Cost(NamedTuple):
 
 
 def measure(*command: object) -> Cost:
-    began = time.perf_counter()
-    words = [str(word) for word in command]
-    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(words)} failed")
-    return Cost(time.perf_counter() - began, usage.ru_maxrss / 1024)
+    """Through a small go-between, since a child's peak memory starts at its parent's size."""
+    words = [sys.executable, __file__, *map(str, command)]
+    return Cost(*map(float, subprocess.check_output(words).split()))
 
 
 def culicast(*arguments: object) -> Cost:
     return measure(Path(sys.executable).with_name("culicast"), *arguments)
+
+
+if __name__ == "__main__":
+    began, quiet = time.perf_counter(), subprocess.DEVNULL
+    with subprocess.Popen(sys.argv[1:], stdout=quiet, stderr=quiet) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(sys.argv[1:])} failed")
+    print(time.perf_counter() - began, usage.ru_maxrss / 1024)
