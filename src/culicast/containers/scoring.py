@@ -12,7 +12,7 @@ from culicast.containers.model import SURVEY
 from culicast.core.errors import InputError
 from culicast.core.export import write_csv
 from culicast.core.schema import Column, Schema, Spelling
-from culicast.core.tables import about, match_columns, read_cells
+from culicast.core.tables import DECIMAL, about, match_columns, read_cells
 
 
 def score_table(
@@ -36,7 +36,7 @@ def score_table(
         if ends_with_totals(cells.iloc[:, sorted({*range(cells.shape[1])} - {*places.values()})]):
             raise InputError("ends with a row of totals; remove it")
     given = pd.DataFrame({scorer.PREFIX + name: cells.iloc[:, at] for name, at in places.items()})
-    given.attrs["decimal"] = spelling.decimal
+    given.attrs[DECIMAL] = spelling.decimal
     scores = predict(given)
     write_csv(out, _as_written(cells).assign(probability=scores["probability"]))
     return {

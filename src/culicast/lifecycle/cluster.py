@@ -28,9 +28,7 @@ def ray_tasks(
     """
     shared = bool(os.environ.get("RAY_ADDRESS"))
     with _shared_ray() if shared else _local_ray():
-        import ray
-
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        nodes = live_nodes()
         granted = settle_gpus(resources, nodes)
         if not (shared and autoscaling):
             _check_fits(model, granted, nodes)
@@ -54,12 +52,26 @@ def _spread(
     # Jobs share their tables, which are sent once.
     parts = {id(part): part for job in jobs for part in job}
     sent = {key: ray.put(part) for key, part in parts.items()}
+    return list(results_of([task.remote(*(sent[id(part)] for part in job)) for job in jobs]))
+
+
+def results_of(tasks: Any) -> Any:
+    """As `ray.get`, for one task or a list."""
+    import ray
+
     try:
-        return list(ray.get([task.remote(*(sent[id(part)] for part in job)) for job in jobs]))
+        return ray.get(tasks)
     except ray.exceptions.RayTaskError as error:
         if isinstance(error.cause, CulicastError):  # its message, without Ray's traceback
             raise error.cause from error
         raise
+
+
+def live_nodes() -> list[dict[str, float]]:
+    """The resources of each."""
+    import ray
+
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
 def settle_gpus(resources: Resources, nodes: Sequence[Mapping[str, float]]) -> Resources:

@@ -12,6 +12,7 @@ from typing import Any
 from culicast.core.errors import CulicastError, InputError
 from culicast.core.settings import Team
 from culicast.core.teams import Result, Together, Worker
+from culicast.lifecycle.cluster import live_nodes, results_of
 
 _STORAGE_VARIABLE = "CULICAST_RAY_STORAGE"
 _RESTARTS = 3
@@ -68,7 +69,7 @@ def _run_teams(
     import ray
 
     grows = autoscaling and bool(os.environ.get("RAY_ADDRESS"))
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    nodes = live_nodes()
     team, at_once = plan_teams(team, nodes, grows)
     files, folder = _new_folder(storage, several_machines=grows or len(nodes) > 1)
     # The head is the one node that is never taken away.
@@ -86,12 +87,8 @@ def _run_teams(
                 task = fitter.fit.remote(work, team, files, folder, f"job-{number}")
                 running[task] = number, fitter
             (done,), _ = ray.wait(list(running))
-            results[running[done][0]] = ray.get(done)
+            results[running[done][0]] = results_of(done)
             ray.kill(running.pop(done)[1])
-    except ray.exceptions.RayTaskError as error:
-        if isinstance(error.cause, CulicastError):  # its message, without Ray's traceback
-            raise error.cause from error
-        raise
     finally:
         for _, fitter in running.values():
             ray.kill(fitter)

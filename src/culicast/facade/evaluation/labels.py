@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from culicast.core.metrics import Floats
-from culicast.facade.evaluation.raters import ballots, majority, tally
+from culicast.facade.evaluation.raters import ballots, tally, winners
 from culicast.facade.grades import COMPONENT, GRADES
 
 _DISTANCES = np.arange(len(GRADES))
@@ -17,9 +17,9 @@ _FEWEST_TO_CORRELATE = 3
 
 def describe(predictions: pd.DataFrame, ratings: pd.DataFrame) -> dict[str, Any]:
     """`predictions` needs `photo`, `prediction` and `baseline`. Tied photos may be in it too."""
-    cast, grades = ballots(ratings), majority(ratings)
+    cast = ballots(ratings)
     votes = tally(cast, "photo")
-    pairs = _pairs(cast, votes)
+    grades, pairs = winners(votes), _pairs(cast, votes)
     return {
         "photos": len(votes),
         "ratings": len(cast),

@@ -21,6 +21,10 @@ def tally(cast: pd.DataFrame, *keys: str) -> pd.DataFrame:
 
 def majority(ratings: pd.DataFrame) -> pd.Series:
     """The commonest grade, by photo. A photo with a tie for it is left out."""
-    votes = tally(ballots(ratings), "photo")
+    return winners(tally(ballots(ratings), "photo"))
+
+
+def winners(votes: pd.DataFrame) -> pd.Series:
+    """As `majority`, from a tally."""
     decided = votes.eq(votes.max(axis=1), axis=0).sum(axis=1) == 1
     return votes[decided].idxmax(axis=1).astype(int).rename("grade")

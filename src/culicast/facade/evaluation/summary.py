@@ -7,7 +7,7 @@ import pandas as pd
 
 from culicast.core.metrics import BRIER, Estimate, Floats, gain, ratio, standing
 from culicast.facade.evaluation.scores import KAPPA, MAE
-from culicast.facade.grades import CHANCES, GRADES, POOR, WORST
+from culicast.facade.grades import GRADES, POOR, WORST, chance_of_poor
 
 FEWEST_GROUPS = 5  # resampling fewer gives an interval that means nothing
 _MOST_GROUPS = 10_000
@@ -48,7 +48,7 @@ def summarise(rows: pd.DataFrame) -> dict[str, Any]:
 
 def poor_chances(rows: pd.DataFrame) -> pd.DataFrame:
     """Whether each facade is poor, the chance that it was given, and the overall share."""
-    chance = rows.reindex(columns=list(CHANCES[:POOR])).sum(axis=1, skipna=False).clip(upper=1)
+    chance = chance_of_poor(rows)
     poor = (rows["truth"] <= POOR).astype(float)
     return pd.DataFrame({"truth": poor, "prediction": chance, "baseline": poor.mean()}).dropna()
 

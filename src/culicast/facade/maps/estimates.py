@@ -6,7 +6,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from culicast.facade.grades import BEST, CHANCES, POOR, WORST
+from culicast.facade.grades import BEST, POOR, WORST, chance_of_poor
 from culicast.facade.maps.intervals import mean_interval
 
 KNOWN = "known"
@@ -22,7 +22,7 @@ def assess(
 ) -> tuple[gpd.GeoDataFrame, pd.DataFrame]:
     """The areas and the buildings, each in order of `rank`. Unknown areas come last, with none."""
     # A model's grades shrink to the middle, so counting its poor grades would miss many.
-    chance = rows[list(CHANCES[:POOR])].sum(axis=1, skipna=False).clip(upper=1)
+    chance = chance_of_poor(rows)
     rows = rows.assign(
         poor=chance.fillna((rows["grade"] <= POOR).astype(float)),
         taken=rows["taken"].where(rows["taken"] <= pd.Timestamp(today)),  # a camera's wrong clock

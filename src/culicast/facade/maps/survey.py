@@ -9,7 +9,7 @@ import pandas as pd
 
 from culicast.core.areas import LON_LAT, inner_points
 from culicast.core.errors import InputError
-from culicast.facade.grades import CHANCES, POOR
+from culicast.facade.grades import chance_of_poor
 from culicast.facade.maps.estimates import KNOWN, assess
 from culicast.facade.maps.placing import SWAPPED, identify, place
 
@@ -68,7 +68,7 @@ def survey(scores: pd.DataFrame, areas: gpd.GeoDataFrame, plan: Plan) -> Survey:
         worklist=_worklist(table, buildings, plan),
         credits=credits.sort_values(ascending=False, kind="stable").reset_index(name="photos"),
         left_off=left_off,
-        from_chances=bool(rows[list(CHANCES[:POOR])].notna().all(axis=1).any()),
+        from_chances=bool(chance_of_poor(rows).notna().any()),
         notes=notes,
     )
 

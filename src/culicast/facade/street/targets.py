@@ -131,11 +131,11 @@ def read_streets(path: Path, layer: str | None, spacing_m: float, setback_m: flo
     # At a crossing, the side of one street is the middle of another.
     on_a_street, _ = shapely.STRtree(lines).query(shapely.points(places), "dwithin", setback_m / 2)
 
-    def in_degrees(points: np.ndarray) -> list[LonLat]:
+    def off_streets(points: np.ndarray) -> list[LonLat]:
         kept = gpd.GeoSeries.from_xy(*np.delete(points, on_a_street, 0).T, crs=metric.crs)
         return list(map(tuple, shapely.get_coordinates(kept.to_crs(LON_LAT)).tolist()))
 
-    pairs = zip(in_degrees(stations), in_degrees(places), strict=True)
+    pairs = zip(off_streets(stations), off_streets(places), strict=True)
     return Spots([(at, Spot(place, sight(at, place)[1])) for at, place in pairs], spacing_m / 2)
 
 
