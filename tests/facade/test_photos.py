@@ -1,4 +1,5 @@
 import io
+import struct
 import warnings
 
 import numpy as np
@@ -11,6 +12,7 @@ from PIL import ExifTags, Image
 from culicast.facade import load_photo
 from culicast.facade.generate import draw_house
 from culicast.facade.photos import UnreadableError, pixels, reduce_photo
+from culicast.facade.street.pictures import decode
 
 HOUSE = draw_house(2, np.random.default_rng(0))
 
@@ -112,3 +114,13 @@ def test_damaged_tags_never_spoil_a_picture(place, damage):
     tags[place : place + len(damage)] = damage
     with warnings.catch_warnings(action="ignore"):
         assert reduce_photo(saved(HOUSE, exif=bytes(tags))).aspect in (3 / 4, 4 / 3)
+
+
+def test_a_resolution_written_as_text_stops_neither_loading_nor_fetching():
+    turned, as_text = (
+        struct.pack("<HHII", 0x112, 3, 1, 6),
+        struct.pack("<HHI4s", 0x11A, 2, 3, b"72"),
+    )
+    tags = b"Exif\0\0II*\0\x08\0\0\0\x02\0" + turned + as_text + bytes(4)
+    file = saved(HOUSE.resize((400, 300)), exif=tags)
+    assert load_photo(file).size == decode(file, panorama=False).size == (300, 400)

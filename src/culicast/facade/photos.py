@@ -118,10 +118,7 @@ def _upright_rgb(image: Image.Image, source: Source) -> Image.Image:
     image.load()
     if image.format in ("JPEG", "MPO") and _ends_early(image, source):
         raise UnreadableError("unreadable: cut off or damaged")
-    # Pillow's own `exif_transpose` writes every tag out again, and fails on any odd one.
-    orientation = _from_tags(image, lambda exif: int(exif[ExifTags.Base.Orientation])) or 1
-    if 2 <= orientation <= 8:
-        image = image.transpose(Image.Transpose[_TURNS.split()[orientation - 2]])
+    image = turned_upright(image)
     if image.mode.startswith("I") or image.mode == "F":  # `convert` would clip these to white
         values = np.asarray(image, np.float32)
         white = (
@@ -134,6 +131,15 @@ def _upright_rgb(image: Image.Image, source: Source) -> Image.Image:
     rgb = image.convert("RGB")
     rgb.info = {}
     return rgb
+
+
+def turned_upright(image: Image.Image) -> Image.Image:
+    """Pillow's own `exif_transpose` writes every tag out again, and fails on any odd one."""
+    image.load()
+    orientation = _from_tags(image, lambda exif: int(exif[ExifTags.Base.Orientation])) or 1
+    if 2 <= orientation <= 8:
+        return image.transpose(Image.Transpose[_TURNS.split()[orientation - 2]])
+    return image
 
 
 def _ends_early(image: Image.Image, source: Source) -> bool:

@@ -4,9 +4,10 @@ import io
 import math
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 from scipy.ndimage import map_coordinates
 
+from culicast.facade.photos import turned_upright
 from culicast.sources.street.client import Aim, UnusableError
 from culicast.sources.web import TransientError
 
@@ -28,8 +29,7 @@ def decode(body: bytes, panorama: bool) -> Image.Image:
         if panorama and not 1.9 <= image.width / image.height <= 2.1:
             raise UnusableError("it is not a whole sphere, so its directions are unknown")
         image.draft(None, _PANORAMA_SIZE if panorama else (LONGEST_SIDE // 2,) * 2)
-        ImageOps.exif_transpose(image, in_place=True)
-        rgb = image.convert("RGB")
+        rgb = turned_upright(image).convert("RGB")
     except Image.DecompressionBombError:
         raise UnusableError(f"it is over {MAX_PIXELS // 10**6} megapixels") from None
     except (OSError, ValueError, SyntaxError, EOFError):
