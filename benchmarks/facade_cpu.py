@@ -18,7 +18,6 @@ import pandas as pd
 import torch
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
-from timing import culicast
 
 from culicast.core.threads import side_by_side
 from culicast.facade import scorer
@@ -28,6 +27,7 @@ from culicast.facade.networks import tuned_network
 from culicast.facade.params import RECIPES
 from culicast.facade.photos import pixels, reduce_photo
 from culicast.facade.training import scorer_files
+from timing import culicast
 
 ROADS = Path(os.environ["CULICAST_REFERENCE_DATA"], "facades", "dnit_roads")
 PAPER = RECIPES["paper"]

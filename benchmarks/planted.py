@@ -7,7 +7,6 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from landscapes import landscape, training_tables
 
 from culicast.core.metrics import estimate
 from culicast.core.model import in_turn
@@ -15,6 +14,7 @@ from culicast.lifecycle.params import GateParams
 from culicast.wnv.map.model import MODEL
 from culicast.wnv.map.params import MapParams
 from culicast.wnv.scene import PLANTED
+from landscapes import landscape, training_tables
 
 PLANTED_FEATURES = [f"{name}_{lag:02}" for name, (lags, _) in PLANTED.items() for lag in lags]
 

@@ -3,9 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from timing import culicast
-
 from culicast.wnv.area.generate import generate
+from timing import culicast
 
 
 def main() -> None:

@@ -12,7 +12,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-from landscapes import landscape, training_tables
 from sklearn.model_selection import RandomizedSearchCV
 from xgboost import XGBClassifier
 
@@ -23,6 +22,7 @@ from culicast.wnv.map.folds import before, search_folds
 from culicast.wnv.map.model import MODEL
 from culicast.wnv.map.params import MapParams
 from culicast.wnv.map.search import as_samples, draw_settings, search
+from landscapes import landscape, training_tables
 
 PARAMS = MapParams(resources={"gpus": 0})
 FIRST_TESTED = 2022

@@ -9,7 +9,18 @@ from typing import Annotated
 
 import typer
 
-from culicast.cli import containers, facade, flows, models, wnv, workspace
+from culicast.cli import (
+    alerts,
+    console,
+    containers,
+    doctor,
+    facade,
+    flows,
+    models,
+    serve,
+    wnv,
+    workspace,
+)
 from culicast.cli.session import group, session
 
 _ANYWHERE = ("--json", "--verbose")
@@ -17,6 +28,10 @@ _ANYWHERE = ("--json", "--verbose")
 app = group("Forecasts and models for mosquito-borne disease control.")
 app.add_typer(workspace.app)
 app.add_typer(flows.app)
+app.add_typer(serve.app)
+app.add_typer(console.app)
+app.add_typer(doctor.app)
+app.add_typer(alerts.app, name="alerts")
 app.add_typer(models.app, name="models")
 app.add_typer(wnv.app, name="wnv")
 app.add_typer(facade.app, name="facade")

@@ -114,12 +114,14 @@ class Forecaster(Generic[Params]):
     publish: Callable[[Tables, Params, Outlook, Path], Products]
     # Keys and `truth` of every row whose outcome is known.
     outcomes: Callable[[Tables, Params], pd.DataFrame]
-    next_issue: Callable[[Params, date], date]
+    next_issue: Callable[[Params, date], date]  # the first issue day on or after a date
     demo_date: date  # the day of the demo's forecast
     reads_labels: bool = True  # past outcomes are among its features
     # Where the rows are not all that was forecast: a published folder and the outcomes -> those
     # that it covers, with the scorer's output and `baseline`.
     look_up: Callable[[Path, pd.DataFrame], pd.DataFrame] | None = None
+    # A published folder -> the chance of each area that it lists, by the area's name.
+    chances: Callable[[Path], Mapping[str, float]] | None = None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from ruamel.yaml.comments import CommentedSeq
 from culicast.core.errors import InputError
 from culicast.core.settings import ModelParams, Settings
 from culicast.lifecycle import catalog
+from culicast.lifecycle.schedule_params import ScheduleParams
 from culicast.lifecycle.workspace import Workspace
 from culicast.lifecycle.yaml_files import parse_yaml, read_yaml, write_yaml
 
@@ -30,10 +31,22 @@ class RayParams(Settings):
     autoscaling: bool = False
 
 
+class AlertParams(Settings):
+    stale_days: int = Field(default=21, ge=1)
+    high_risk: float = Field(default=0.5, gt=0, le=1)
+
+
+class PublishParams(Settings):
+    to: str = ""
+
+
 class Params(Settings):
     promotion: Literal["manual", "auto"] = "manual"
     gate: GateParams = GateParams()
     ray: RayParams = RayParams()
+    schedule: ScheduleParams = ScheduleParams()
+    alerts: AlertParams = AlertParams()
+    publish: PublishParams = PublishParams()
 
     def of(self, model: str) -> ModelParams:
         section: ModelParams = getattr(self, model)

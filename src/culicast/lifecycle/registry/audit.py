@@ -54,6 +54,11 @@ def has_served(events: list[Event], version: int) -> bool:
     return any(event.action == "promote" and event.version == version for event in events)
 
 
+def logged_champion(events: list[Event]) -> int | None:
+    """Any other champion is ungated: its alias was moved in MLflow itself."""
+    return next((e.version for e in events[::-1] if e.action in ("promote", "rollback")), None)
+
+
 def record(
     registry: Registry,
     model: str,
@@ -68,7 +73,8 @@ def record(
     if len(reason) > _LONGEST_REASON:
         raise InputError(f"A reason may have up to {_LONGEST_REASON} characters")
     alias = _ALIAS_MOVED.get(action)
-    who = os.environ.get("CULICAST_USER") or f"{getpass.getuser()}@{socket.gethostname()}"
+    named = registry.user or os.environ.get("CULICAST_USER")
+    who = named or f"{getpass.getuser()}@{socket.gethostname()}"
     event = Event(
         action=action,
         version=version,

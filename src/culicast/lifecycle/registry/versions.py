@@ -71,8 +71,9 @@ def _aliases(registered: "RegisteredModel") -> dict[str, int]:
 
 
 class Registry:
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Workspace, user: str | None = None) -> None:
+        """`user` is whom the history names for changes. By default, whoever runs this process."""
+        self.workspace, self.user = workspace, user
         own = embedded.uri(embedded.database(workspace))
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or own
         self.is_embedded = self.uri == own

@@ -25,6 +25,29 @@ ray:
   # Set this if the cluster adds nodes on demand, so that a task may ask for more than it has now.
   autoscaling: false
 
+schedule:
+  timezone: UTC
+  # Cron lines; an empty one means never. Retraining trains nothing where nothing has changed.
+  ingest: 0 4 * * *
+  retrain: 0 5 * * 1
+  # The time on each issue day at which the forecast goes out.
+  forecast: "07:00"
+  # A run that takes longer is stopped, and fails.
+  hours:
+    ingest: 12
+    retrain: 48
+    forecast: 6
+
+alerts:
+  # In season, an input whose latest date is older than this is stale.
+  stale_days: 21
+  # An area is at high risk from this chance on.
+  high_risk: 0.5
+
+publish:
+  # A folder, or s3://BUCKET/PREFIX, that gets a copy of each forecast.
+  to: ""
+
 wnv-area:
   # The season, in 16-day steps of the year: 10 to 21 is about 25 May to 2 December.
   first_step: 10

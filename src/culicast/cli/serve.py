@@ -1,0 +1,3 @@
+from culicast.cli.session import group
+
+app = group()
