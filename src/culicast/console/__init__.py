@@ -1,0 +1,1 @@
+"""The operators' web pages, over the same operations as the command line."""

@@ -1,0 +1,69 @@
+"""The console's routes put together, and its answers to errors."""
+
+from collections.abc import Sequence
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.responses import Response
+from starlette.staticfiles import StaticFiles
+
+from culicast.console import login
+from culicast.console.guard import HEADERS, Guard, allowed_hosts
+from culicast.console.sessions import Sessions
+from culicast.console.views import page, templates
+from culicast.core.errors import CulicastError, InputError, RefusedError
+from culicast.lifecycle.workspace import Workspace
+
+_LARGEST_BODY = 16_384
+
+
+def create_app(workspace: Workspace, link_token: str | None, names: Sequence[str] = ()) -> FastAPI:
+    """`link_token` logs in as an operator. `names` are the hosts allowed besides loopback."""
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.workspace, app.state.sessions = workspace, Sessions(workspace, link_token)
+    app.include_router(login.router)
+
+    @app.get("/")
+    def home(visit: login.Viewer) -> Response:
+        return visit.page("base.html")
+
+    app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
+    for kind in (HTTPException, RequestValidationError, CulicastError, Exception):
+        app.add_exception_handler(kind, _explain)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=_LARGEST_BODY)
+    app.add_middleware(Guard, hosts=allowed_hosts(names))
+    return app
+
+
+def warm_up(workspace: Workspace) -> None:
+    for name in templates.list_templates():
+        templates.get_template(name)
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        status, told = error.status_code, error.detail
+        if status == HTTPStatus.SEE_OTHER:
+            return Response(status_code=status, headers=error.headers)
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS):
+            then = request.url.path if request.method == "GET" else "/"
+            return page(request, "login.html", status, problem=told, then=then)
+    elif isinstance(error, RequestValidationError):
+        status, told = 400, f"The {error.errors()[0]['loc'][-1]} is missing, or is not valid."
+    elif isinstance(error, CulicastError):
+        status = (
+            400
+            if isinstance(error, InputError)
+            else 409
+            if isinstance(error, RefusedError)
+            else 503
+        )
+        told = str(error)
+    else:  # its own words may hold an address with a password
+        status, told = 500, f"{type(error).__name__}. The details are in the workspace's log."
+    response = page(request, "error.html", status, code=status, problem=told)
+    response.headers.update(HEADERS)  # an unforeseen error's answer goes round the guard
+    return response

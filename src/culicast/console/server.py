@@ -1,0 +1,47 @@
+"""Listening for the console's requests."""
+
+import gc
+import ipaddress
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import uvicorn
+
+from culicast.console.app import create_app, warm_up
+from culicast.core.errors import InputError
+from culicast.lifecycle import tokens
+from culicast.lifecycle.workspace import Workspace
+
+
+def serve(
+    workspace: Workspace,
+    host: str,
+    port: int,
+    names: Sequence[str],
+    announce: Callable[[str], None],
+) -> None:
+    """Serve until interrupted. `announce` gets the link once requests are taken."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InputError(
+            f"The console cannot listen on {host}, port {port}: {error.strerror}. "
+            "Choose another --port or --host"
+        ) from error
+    with listener, suppress(KeyboardInterrupt):
+        bound, port = listener.getsockname()[:2]
+        address = ipaddress.ip_address(bound)
+        shown = "localhost" if address.is_unspecified else f"[{bound}]" if ":" in bound else bound
+        # What a team's server prints ends up in logs, so only named tokens open it.
+        token = tokens.generate() if address.is_loopback and not names else None
+        app = create_app(workspace, token, [shown, *names])
+        warm_up(workspace)
+        gc.freeze()  # a collection that walked all the imported modules would stall a page
+        # An access log would hold the tokens in links.
+        config = uvicorn.Config(
+            app, access_log=False, server_header=False, ws="none", timeout_graceful_shutdown=5
+        )
+        announce(f"http://{shown}:{port}/" + (f"?token={token}" if token else ""))
+        uvicorn.Server(config).run([listener])

@@ -1,0 +1,80 @@
+"""Filling the console's templates."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Generic, TypeVar
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+
+from culicast.core.metrics import Estimate, decimals, describe_gain, standing
+from culicast.lifecycle import catalog
+
+Item = TypeVar("Item")
+PAGE_SIZE = 20
+
+
+@dataclass(frozen=True)
+class Paged(Generic[Item]):
+    items: Sequence[Item]
+    number: int
+    has_more: bool
+
+
+def paged(items: Sequence[Item], number: int) -> Paged[Item]:
+    end = number * PAGE_SIZE
+    return Paged(items[end - PAGE_SIZE : end], number, len(items) > end)
+
+
+def _day(text: str) -> str:
+    day = date.fromisoformat(text)
+    return f"{day.day}\N{NO-BREAK SPACE}{day:%b}\N{NO-BREAK SPACE}{day.year}"
+
+
+def _moment(value: str | datetime) -> str:
+    """In the zone that it was written in, which it names."""
+    moment = datetime.fromisoformat(str(value))
+    return f"{_day(moment.date().isoformat())}, {moment:%H:%M}\N{NO-BREAK SPACE}{moment:%Z}"
+
+
+def _reach(gains: Iterable[Estimate | None]) -> float:
+    """How far from zero an axis must go to hold these intervals."""
+    ends = (end for each in gains if each for end in (each["value"], each["low"], each["high"]))
+    return max((abs(end) for end in ends if end), default=0.01)
+
+
+templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.filters |= {
+    "day": _day,
+    "decimals": decimals,
+    "gain": describe_gain,
+    "moment": _moment,
+    "reach": _reach,
+    "standing": standing,
+}
+
+
+def page(request: Request, template: str, status: int = 200, **values: object) -> Response:
+    session = getattr(request.state, "session", None)
+    notices: list[str] = []
+    if session:
+        notices, session.notices = session.notices, []
+    text = templates.get_template(template).render(
+        values,
+        session=session,
+        notices=notices,
+        path=request.url.path,
+        query={key: value for key, value in request.query_params.items() if key != "token"},
+        model_names=catalog.MODELS,
+        workspace_name=request.app.state.workspace.root.name,
+    )
+    return HTMLResponse(text, status)
