@@ -1,0 +1,109 @@
+"""What runs by itself in a workspace, and when. Prefect is told of it elsewhere."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from functools import cache
+from typing import Any
+
+from cronsim import CronSim
+
+from culicast.lifecycle import catalog
+from culicast.lifecycle.origins import read_origins
+from culicast.lifecycle.params import read_params
+from culicast.lifecycle.registry.stored import opened
+from culicast.lifecycle.registry.versions import CHAMPION, Registry
+from culicast.lifecycle.workspace import Workspace
+
+CATCH_UP = "catch-up"
+_CATCH_UP_HOURS = 2  # after the forecast's time
+
+
+@dataclass(frozen=True)
+class Cron:
+    line: str
+
+    def after(self, moment: datetime) -> datetime | None:
+        return next(CronSim(self.line, moment), None)
+
+
+@dataclass(frozen=True)
+class IssueDays:
+    """Days of the year, from 1. Steps restart each January, so leap years have the same ones."""
+
+    days: tuple[int, ...]
+    at: time
+
+    @property
+    def rrule(self) -> str:
+        days = ",".join(map(str, self.days))
+        clock = f"BYHOUR={self.at.hour};BYMINUTE={self.at.minute};BYSECOND=0"
+        return f"FREQ=YEARLY;BYYEARDAY={days};{clock}"
+
+    def after(self, moment: datetime) -> datetime:
+        moments = (
+            datetime.combine(date(year, 1, 1) + timedelta(day - 1), self.at, moment.tzinfo)
+            for year in (moment.year, moment.year + 1)
+            for day in self.days
+        )
+        return min(each for each in moments if each > moment)
+
+
+@dataclass(frozen=True)
+class Deployment:
+    name: str
+    flow: str  # its entry point
+    when: Cron | IssueDays | None  # None: only on request
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+
+def deployments(workspace: Workspace) -> list[Deployment]:
+    params, added, registry = read_params(workspace), read_origins(workspace), Registry(workspace)
+    schedule = params.schedule
+    found = [Deployment("ingest", "ingest", _cron(schedule.ingest))]
+    days: set[int] = set()
+    for model in catalog.models():
+        if any(schema.name not in added for schema in model.inputs):
+            continue
+        name = model.name
+        found += [
+            Deployment(f"retrain-{name}", "retrain", _cron(schedule.retrain), {"model": name})
+        ]
+        if model.forecaster is not None:
+            champion = registry.aliases(name).get(CHAMPION)
+            own = _params_of(workspace, name, champion) if champion else params.of(name)
+            days |= issue_days(name, own)
+    if days:
+        at = schedule.forecast_time
+        daily = Cron(f"{at.minute} {(at.hour + _CATCH_UP_HOURS) % 24} * * *")
+        found.append(Deployment("forecast", "due", IssueDays(tuple(sorted(days)), at)))
+        found.append(Deployment(CATCH_UP, "due", daily))
+    return found
+
+
+def next_runs(workspace: Workspace) -> list[dict[str, str]]:
+    """Soonest first. They happen only while `culicast up` or a worker runs."""
+    now = read_params(workspace).schedule.now()
+    moments = {each.name: each.when and each.when.after(now) for each in deployments(workspace)}
+    coming = sorted((moment, name) for name, moment in moments.items() if moment)
+    return [{"deployment": name, "when": moment.isoformat()} for moment, name in coming]
+
+
+def issue_days(model: str, params: Any) -> set[int]:
+    next_issue = catalog.model(model).forecasting().next_issue
+    days, day = set(), date(2001, 1, 1)  # any year would do
+    while (day := next_issue(params, day)).year == 2001:
+        days.add(day.timetuple().tm_yday)
+        day += timedelta(1)
+    return days
+
+
+def _cron(line: str) -> Cron | None:
+    return Cron(line) if line else None
+
+
+@cache
+def _params_of(workspace: Workspace, model: str, number: int) -> Any:
+    registry = Registry(workspace)
+    with opened(registry, registry.version(model, number)) as stored:
+        return stored.params
