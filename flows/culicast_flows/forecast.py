@@ -1,52 +1,106 @@
-"""The forecast flow."""
+"""The forecast flows: on request, on schedule, and as a replay."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from typing import Any
 
 from prefect import flow
 
-from culicast.core.errors import CulicastError, RefusedError
-from culicast.lifecycle import catalog, demo, forecasting, pipeline, retraining
+from culicast.core.errors import CulicastError, NotReadyError, RefusedError
+from culicast.core.schema import Tables
+from culicast.lifecycle import catalog, demo, forecasting, occasions, overdue, pipeline, retraining
 from culicast.lifecycle.failures import Failures
-from culicast.lifecycle.runs import recorded
+from culicast.lifecycle.occasions import Occasion
 from culicast.lifecycle.scorecard import update_scorecard
 from culicast.lifecycle.storage import load_inputs
 from culicast.lifecycle.workspace import Workspace
 from culicast_flows.ingest import log, read_inputs, store
+from culicast_flows.running import running
 from culicast_flows.tasks import step
 
 
 @flow(name="forecast")
 def forecast(root: str, as_of: date | None = None) -> dict[str, Any]:
     """Read the sources anew, and publish each champion's forecast for the next step."""
-    workspace, as_of = Workspace.at(root), as_of or date.today()
-    with recorded(workspace, "forecast"):
-        champions = step(forecasting.champions, "find champions")(workspace, as_of)
-        models = [catalog.model(name) for name in champions]
-        names = retraining.inputs_of(workspace, champions)
-        # Stored files outlast their source, and a model checks their age for itself.
-        needed = {s.name for model in models for s in model.inputs if s.collector is None}
-        tables, notes, failed = read_inputs(workspace, names, dispensable=names - needed)
-        # A forecast never waits for a training; the next run stores what this one cannot.
-        with suppress(RefusedError), pipeline.exclusive(workspace, wait_s=0):
-            store(workspace, tables)
-        tables |= load_inputs(workspace, failed)
-        notes += demo.notices(workspace)
+    workspace = Workspace.at(root)
+    with running(workspace, "forecast"):
+        asked = step(occasions.on_request, "find champions")(workspace, as_of or date.today())
+        days, failures = _issue_all(workspace, asked)
+        failures.settle(served=bool(days))
+        return days[0]
 
-        issued: list[dict[str, Any]] = []
-        failures = Failures()
-        # The first model's bulletin shows what the others have made, so it comes last.
-        for name, number in reversed(champions.items()):
-            told = list(dict.fromkeys([*forecasting.all_notes(issued), *failures.notes, *notes]))
-            with failures.of(name):
-                publish = step(forecasting.issue, f"publish {name}")
-                issued.insert(0, publish(workspace, name, number, tables, as_of, told, issued))
-        for each in issued:
+
+@flow(name="due forecasts")
+def due(root: str) -> list[dict[str, Any]]:
+    """Publish the forecast of each issue day that has come and has none."""
+    workspace = Workspace.at(root)
+    with workspace.locked("due-forecasts", wait_s=-1), running(workspace, "forecast"):
+        asked = step(overdue.due_now, "find issue days")(workspace)
+        days, failures = _issue_all(workspace, asked)
+        failures.settle(served=True)  # one that is not ready is told of as a missed issue day
+        return days
+
+
+@flow(name="replay")
+def replay(root: str, first: date, last: date) -> list[dict[str, Any]]:
+    """Forecast past issue days from what was known on each, with versions that predate them."""
+    workspace = Workspace.at(root)
+    with running(workspace, "replay"):
+        asked = step(occasions.replays, "find versions")(workspace, first, last)
+        days, failures = _issue_all(workspace, asked)
+        failures.settle(served=bool(days))
+        return days
+
+
+def _issue_all(
+    workspace: Workspace, asked: Sequence[Occasion]
+) -> tuple[list[dict[str, Any]], Failures]:
+    """One answer for each day on which any model was served."""
+    days, failures = [], Failures()
+    if models := list(dict.fromkeys(occasion.model for occasion in asked)):
+        tables, notes = _read_sources(workspace, models)
+        for day in sorted({occasion.as_of for occasion in asked}):
+            together = [occasion for occasion in asked if occasion.as_of == day]
+            if issued := _issue_day(workspace, together, tables, notes, failures):
+                days.append(issued)
+        for model in models:
             try:
-                step(update_scorecard, "score past forecasts")(workspace, each["model"], tables)
+                step(update_scorecard, "score past forecasts")(workspace, model, tables)
             except CulicastError as error:  # the forecast is out, and stands
-                log.warning("The scorecard of %s was not updated: %s", each["model"], error)
-        failures.settle(served=bool(issued))
-        answer = forecasting.combined(issued)
-        return answer | {"notes": list(dict.fromkeys([*answer["notes"], *failures.notes]))}
+                log.warning("The scorecard of %s was not updated: %s", model, error)
+    return days, failures
+
+
+def _read_sources(workspace: Workspace, models: Sequence[str]) -> tuple[Tables, list[str]]:
+    names = retraining.inputs_of(workspace, models)
+    # Stored files outlast their source, and a model checks their age for itself.
+    needed = {s.name for m in models for s in catalog.model(m).inputs if s.collector is None}
+    tables, notes, failed = read_inputs(workspace, names, dispensable=names - needed)
+    # A forecast never waits for a training; the next run stores what this one cannot.
+    with suppress(RefusedError), pipeline.exclusive(workspace, wait_s=0):
+        store(workspace, tables)
+    return tables | load_inputs(workspace, failed), notes + demo.notices(workspace)
+
+
+def _issue_day(
+    workspace: Workspace,
+    together: Sequence[Occasion],
+    tables: Tables,
+    notes: Sequence[str],
+    failures: Failures,
+) -> dict[str, Any] | None:
+    issued: list[dict[str, Any]] = []
+    earlier = len(failures.notes)
+    # The first model's bulletin shows what the others have made, so it comes last.
+    for occasion in reversed(together):
+        told = dict.fromkeys([*forecasting.all_notes(issued), *failures.notes[earlier:], *notes])
+        with failures.of(occasion.model):
+            try:
+                publish = step(forecasting.issue, f"publish {occasion.model}")
+                issued.insert(0, publish(workspace, occasion, tables, list(told), issued))
+            except NotReadyError:
+                if occasion.late:
+                    overdue.give_up(workspace, occasion)
+                raise
+    return forecasting.combined(issued, failures.notes[earlier:]) if issued else None

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from culicast.core.errors import InputError, RefusedError
-from culicast.lifecycle import forecasting, ledger, promotion
+from culicast.lifecycle import forecasting, ledger, occasions, promotion
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.scorecard import update_scorecard
@@ -18,8 +18,8 @@ AS_OF = date(2024, 7, 5)
 
 
 def forecast(workspace, inputs, as_of=AS_OF):
-    number = forecasting.champions(workspace, as_of)[MODEL]
-    return forecasting.issue(workspace, MODEL, number, inputs, as_of, [])
+    (occasion,) = occasions.on_request(workspace, as_of)
+    return forecasting.issue(workspace, occasion, inputs)
 
 
 def content(issued):

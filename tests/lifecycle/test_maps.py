@@ -20,6 +20,7 @@ from culicast.core.steps import Step
 from culicast.lifecycle import forecasting, ledger
 from culicast.lifecycle.cluster import settle_gpus
 from culicast.lifecycle.failures import Failures
+from culicast.lifecycle.occasions import Occasion
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import Registry
@@ -50,7 +51,7 @@ def workspace(trained, tmp_path, monkeypatch):
 
 
 def forecast(workspace, inputs, as_of=AS_OF):
-    return forecasting.issue(workspace, MAP, 1, inputs, as_of, [])
+    return forecasting.issue(workspace, Occasion(MAP, 1, as_of), inputs)
 
 
 def metrics(workspace):

@@ -8,6 +8,7 @@ import typer
 
 from culicast.cli.options import day_option
 from culicast.cli.session import group, session
+from culicast.core.errors import InputError
 
 if TYPE_CHECKING:
     from culicast.lifecycle.workspace import Workspace
@@ -69,10 +70,24 @@ def forecast(
     as_of: Annotated[
         date | None, day_option("Use only what was known then. Default: today.")
     ] = None,
+    first: Annotated[
+        date | None, day_option("Replay every issue day from this one on.", "--from")
+    ] = None,
+    last: Annotated[date | None, day_option("The replay's last day.", "--to")] = None,
+    due: Annotated[
+        bool, typer.Option("--due", help="As a schedule does: issue days that have no forecast.")
+    ] = False,
 ) -> None:
-    """Publish the champions' forecast for the next 16-day step."""
-    issued = _start("forecast", session.workspace(), as_of=as_of)
-    session.show(issued, lambda: _show_forecast(issued))
+    """Publish the champions' forecast for the next 16-day step, or replay past ones."""
+    if bool(first) != bool(last) or sum(map(bool, (as_of, first, due))) > 1:
+        raise InputError("Give --as-of, or both --from and --to, or --due")
+    workspace = session.workspace()
+    if not first and not due:
+        issued = _start("forecast", workspace, as_of=as_of)
+        session.show(issued, lambda: _show_forecast(issued))
+        return
+    days = _start("due", workspace) if due else _start("replay", workspace, first=first, last=last)
+    session.show(days, lambda: _show_forecast(*days) if days else session.say("Nothing is due."))
 
 
 def _show_runs(runs: list[dict[str, Any]]) -> None:
@@ -89,12 +104,14 @@ def _show_runs(runs: list[dict[str, Any]]) -> None:
         session.say(f"Report: {each['report']}", *(f"Note: {note}" for note in each["notes"]))
 
 
-def _show_forecast(issued: dict[str, Any]) -> None:
-    for each in issued["forecasts"]:
-        session.say(
-            f"Forecast for {each['start']} to {each['end']}, revision {each['revision']}, "
-            f"by {each['model']} version {each['version']}:",
-            *(f"  {role:10}{path}" for role, path in each["files"].items()),
-        )
-    for note in issued["notes"]:
-        session.say(f"Note: {note}")
+def _show_forecast(*days: dict[str, Any]) -> None:
+    for issued in days:
+        for each in issued["forecasts"]:
+            kind = "Replay" if each["replay"] else "Late forecast" if each["late"] else "Forecast"
+            session.say(
+                f"{kind} for {each['start']} to {each['end']}, revision {each['revision']}, "
+                f"by {each['model']} version {each['version']}:",
+                *(f"  {role:12}{path}" for role, path in each["files"].items()),
+            )
+        for note in issued["notes"]:
+            session.say(f"Note: {note}")

@@ -18,8 +18,8 @@ def _day(text: str) -> date:
         raise typer.BadParameter(f"{text!r} is not a date; write it as 2023-07-28") from error
 
 
-def day_option(help: str) -> Any:
-    return typer.Option(parser=_day, metavar="DATE", help=help)
+def day_option(help: str, *names: str) -> Any:
+    return typer.Option(*names, parser=_day, metavar="DATE", help=help)
 
 
 Columns = Annotated[

@@ -99,6 +99,8 @@ class Outlook:
     companions: Mapping[str, Path]  # what other models have published for the period, by role
     cache: Path  # kept between this model's forecasts; it may be emptied at any time
     spread: Spread  # on this machine, so its jobs can read the workspace's files
+    late: bool = False  # it goes out after its issue day
+    replay: bool = False  # made long after, to test a model; nobody should act on it
 
 
 @dataclass(frozen=True)

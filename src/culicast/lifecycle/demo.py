@@ -6,13 +6,14 @@ from pathlib import Path
 
 from culicast.core.errors import InputError
 from culicast.core.files import write_text
+from culicast.core.language import Message
 from culicast.lifecycle import catalog, creation
 from culicast.lifecycle.origins import Origin, read_origins, record_origin
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.workspace import MARKER, Workspace
 
 _FOLDER = "generated"
-_NOTICE = "The data are generated. Nothing here is evidence about any real place."
+_NOTICE = Message("The data are generated. Nothing here is evidence about any real place.")
 
 log = logging.getLogger(__name__)
 

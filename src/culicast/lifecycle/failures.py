@@ -5,37 +5,38 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from culicast.core.errors import NotReadyError
+from culicast.core.language import Message
 
 log = logging.getLogger(__name__)
 
 
 class Failures:
     def __init__(self) -> None:
-        self._errors: dict[str, Exception] = {}
+        self._errors: list[tuple[str, Exception]] = []
 
     @contextmanager
     def of(self, model: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            self._errors[model] = error
+            self._errors.append((model, error))
 
     @property
     def notes(self) -> list[str]:
         """For readers of what the other models made. A fault's own words may name paths."""
         return [
-            f"There is nothing from {model}. {error}."
+            Message("There is nothing from {model}. {cause}.", model=model, cause=error.args[0])
             if isinstance(error, NotReadyError)
-            else f"There is nothing from {model}, which failed."
-            for model, error in self._errors.items()
+            else Message("There is nothing from {model}, which failed.", model=model)
+            for model, error in self._errors
         ]
 
     def settle(self, served: bool) -> None:
         """Raise for a fault, or if no model was served. One that is not ready is passed over."""
-        errors = list(self._errors.values())
+        errors = [error for _, error in self._errors]
         faults = [error for error in errors if not isinstance(error, NotReadyError)]
         raised = next(iter(faults if faults or served else errors), None)
-        for model, error in self._errors.items():
+        for model, error in self._errors:
             if error is not raised:
                 log.warning("%s was passed over: %s", model, error)
         if raised is not None:

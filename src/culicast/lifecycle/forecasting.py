@@ -1,19 +1,21 @@
-"""Issuing a forecast with a model's champion."""
+"""Issuing a forecast with a registered version."""
 
 import logging
 from collections.abc import Sequence
-from datetime import date
 from pathlib import Path
 from typing import Any
 
 from culicast.core.drift import measure_drift
-from culicast.core.errors import InputError, NotReadyError, RefusedError
+from culicast.core.errors import RefusedError
+from culicast.core.language import Message
 from culicast.core.model import Outlook
 from culicast.core.schema import Tables
 from culicast.lifecycle import catalog, ledger
 from culicast.lifecycle.cluster import on_this_machine
 from culicast.lifecycle.gate import label_change
+from culicast.lifecycle.occasions import Occasion, has_seen, too_new
 from culicast.lifecycle.params import read_params
+from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
 from culicast.lifecycle.storage import save_table
@@ -24,53 +26,29 @@ ROWS_FILE = "rows.parquet"
 log = logging.getLogger(__name__)
 
 
-def champions(workspace: Workspace, as_of: date) -> dict[str, int]:
-    """The version that will forecast, for each model that has one."""
-    if as_of > date.today():
-        raise InputError(f"--as-of {as_of} has not come yet; a forecast looks ahead from its date")
-    registry = Registry(workspace)
-    holders = (registry.holder(m.name, CHAMPION) for m in catalog.models() if m.forecaster)
-    found = [holder for holder in holders if holder is not None]
-    if not found:
-        raise InputError("No model that forecasts has a champion; train one with `culicast run`")
-    if all(_has_seen(holder, as_of) for holder in found):  # no need to read the inputs first
-        raise _too_new(found[0], as_of)
-    return {holder.model: holder.number for holder in found}
-
-
-def _has_seen(version: Version, as_of: date) -> bool:
-    return version.tags.get("data_through", "") > as_of.isoformat()
-
-
-def _too_new(version: Version, as_of: date) -> NotReadyError:
-    return NotReadyError(
-        f"{version.model}'s champion (version {version.number}) was trained on data to "
-        f"{version.tags['data_through']}, later than {as_of}, so it has seen that forecast's "
-        "future. Choose a later date, or first promote a version made by "
-        "`culicast run --through DATE`"
-    )
-
-
 def issue(
     workspace: Workspace,
-    name: str,
-    number: int,
+    occasion: Occasion,
     inputs: Tables,
-    as_of: date,
-    notes: Sequence[str],
+    notes: Sequence[str] = (),
     others: Sequence[dict[str, Any]] = (),
 ) -> dict[str, Any]:
     """`others` are forecasts for the same period, whose files this one may show."""
-    log.info("Forecasting with %s version %d", name, number)
+    name, number, as_of = occasion.model, occasion.version, occasion.as_of
+    log.info("Forecasting as of %s with %s version %d", as_of, name, number)
     registry, model = Registry(workspace), catalog.model(name)
     forecaster, version = model.forecasting(), registry.version(name, number)
-    if _has_seen(version, as_of):
-        raise _too_new(version, as_of)
+    if has_seen(version, as_of):
+        raise too_new(version, as_of)
+    notes = [*notes, *_check_gated(registry, version)]
     model.require(inputs)
     # Today's parameters say what is true of the inputs; the champion's, how it reads them.
     today = read_params(workspace)
     tables = model.prepare(inputs, today.of(name), as_of)
-    with opened(registry, version) as champion, ledger.drafting(workspace, name) as draft:
+    with (
+        opened(registry, version) as champion,
+        ledger.drafting(workspace, name, occasion.replay) as draft,
+    ):
         champion.check()
         params, details = champion.params, champion.facts["details"]
         rows = forecaster.rows(tables, params, as_of, details)
@@ -95,8 +73,13 @@ def issue(
             weights=champion.weights,
             score=champion.predict,
             companions={role: Path(path) for role, path in _files(others).items()},
-            cache=workspace.state / "cache" / "forecasts" / name,
+            cache=workspace.state
+            / "cache"
+            / ("replays" if occasion.replay else "forecasts")
+            / name,
             spread=on_this_machine,
+            late=occasion.late,
+            replay=occasion.replay,
         )
         products = forecaster.publish(tables, params, outlook, draft)
         save_table(draft / ROWS_FILE, rows)
@@ -109,10 +92,27 @@ def issue(
             "files": {role: path.name for role, path in products.files.items()},
             "notes": list(products.notes),
             "drift": drift,
+            "late": occasion.late,
+            "replay": occasion.replay,
         }
-        folder = ledger.publish(workspace, name, draft, record)
-    record = ledger.read_record(folder)
-    return record | {"files": {role: str(folder / file) for role, file in record["files"].items()}}
+        folder = ledger.publish(draft, record)
+    files = {role: str(folder / path.name) for role, path in products.files.items()}
+    # These notes, unlike the stored ones, can still be translated for another model's bulletin.
+    return ledger.read_record(folder) | {"files": files, "notes": list(products.notes)}
+
+
+def _check_gated(registry: Registry, version: Version) -> list[str]:
+    logged = audit.logged_champion(audit.history(registry, version.model))
+    if CHAMPION not in version.aliases or logged == version.number:
+        return []
+    return [
+        Message(
+            "Version {version} of {model} was made the champion directly in MLflow, without the "
+            "checks of the gate.",
+            version=version.number,
+            model=version.model,
+        )
+    ]
 
 
 def _check_history(version: Version, changed: float, lost: float, limit: float) -> list[str]:
@@ -123,7 +123,8 @@ def _check_history(version: Version, changed: float, lost: float, limit: float) 
             "history or, if the change is right, `culicast run` and promote the new version with "
             "--force"
         )
-    return ["Past data have changed a lot since the model was trained on them."] * (changed > limit)
+    warning = Message("Past data have changed a lot since the model was trained on them.")
+    return [warning] if changed > limit else []
 
 
 def _files(forecasts: Sequence[dict[str, Any]]) -> dict[str, str]:
@@ -135,12 +136,12 @@ def all_notes(forecasts: Sequence[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(note for each in forecasts for note in each["notes"]))
 
 
-def combined(forecasts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def combined(forecasts: Sequence[dict[str, Any]], notes: Sequence[str]) -> dict[str, Any]:
     """One answer for all the models: the period, each file by its role, and every note."""
     return {
         **{key: forecasts[0][key] for key in ("as_of", "start", "end")},
         **dict.fromkeys(("bulletin", "report", "map")),
         **_files(forecasts),
-        "notes": all_notes(forecasts),
+        "notes": list(dict.fromkeys([*all_notes(forecasts), *notes])),
         "forecasts": list(forecasts),
     }

@@ -1,7 +1,10 @@
-"""The forecast ledger: `forecasts/MODEL/START/rN/`. What is published there never changes."""
+"""The forecast ledger: `forecasts/MODEL/START/rN/`. What is published there never changes.
+
+Replays have a ledger of their own, `forecasts/MODEL/replays/`, so none supersedes a real forecast.
+"""
 
 import os
-import tempfile
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,43 +17,54 @@ from culicast.lifecycle.workspace import Workspace
 _RECORD = "forecast.json"
 
 
+def _root(workspace: Workspace, model: str, replays: bool) -> Path:
+    return workspace.forecasts(model) / "replays" if replays else workspace.forecasts(model)
+
+
 @contextmanager
-def drafting(workspace: Workspace, model: str) -> Iterator[Path]:
-    """A folder to write a forecast in, which no reader of the ledger sees."""
-    workspace.forecasts(model).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".draft", ".", workspace.forecasts(model)) as holder:
-        draft = Path(holder, "forecast")
-        draft.mkdir()
-        yield draft
+def drafting(workspace: Workspace, model: str, replay: bool = False) -> Iterator[Path]:
+    """A folder to write a forecast in, which no reader sees. A ledger has one draft at a time."""
+    draft = _root(workspace, model, replay) / ".draft"
+    with workspace.locked(f"{model}-{'replays' if replay else 'ledger'}", wait_s=-1):
+        shutil.rmtree(draft, ignore_errors=True)  # a killed forecast's
+        draft.mkdir(parents=True)
+        try:
+            yield draft
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
-def publish(workspace: Workspace, model: str, draft: Path, record: dict[str, Any]) -> Path:
+def publish(draft: Path, record: dict[str, Any]) -> Path:
     """Add the draft as a revision, unless it equals the latest. Returns the revision's folder."""
-    files = sorted(draft.iterdir())
-    content = digest(record, *(path.read_bytes() for path in files))
-    period = workspace.forecasts(model) / record["start"]
-    with workspace.locked(f"{model}-ledger", wait_s=-1):
-        earlier = _revisions(period)
-        if earlier and read_record(earlier[-1])["content"] == content:
-            return earlier[-1]
-        revision = _number(earlier[-1]) + 1 if earlier else 1
-        stamps = {"revision": revision, "issued": now(), "content": content}
-        write_json(draft / _RECORD, record | stamps)
-        for path in draft.iterdir():
-            with path.open("rb") as file:
-                os.fsync(file.fileno())
-        period.mkdir(exist_ok=True)
-        return draft.rename(period / f"r{revision}")
+    content = digest(record, *(path.read_bytes() for path in sorted(draft.iterdir())))
+    period = draft.with_name(record["start"])
+    earlier = _revisions(period)
+    if earlier and read_record(earlier[-1])["content"] == content:
+        return earlier[-1]
+    revision = _number(earlier[-1]) + 1 if earlier else 1
+    write_json(
+        draft / _RECORD, record | {"revision": revision, "issued": now(), "content": content}
+    )
+    for path in draft.iterdir():
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+    period.mkdir(exist_ok=True)
+    return draft.rename(period / f"r{revision}")
 
 
 def read_record(folder: Path) -> dict[str, Any]:
-    return dict(read_json(folder / _RECORD))
+    return {"late": False, "replay": False, **read_json(folder / _RECORD)}
 
 
-def published(workspace: Workspace, model: str) -> list[Path]:
+def published(workspace: Workspace, model: str, replays: bool = False) -> list[Path]:
     """Every revision's folder, by period and then revision."""
-    periods = sorted(workspace.forecasts(model).glob("[0-9]*"))
+    periods = sorted(_root(workspace, model, replays).glob("[0-9]*"))
     return [folder for period in periods for folder in _revisions(period)]
+
+
+def latest_revisions(workspace: Workspace, model: str) -> dict[str, Path]:
+    """By the first day of the period, in order."""
+    return {folder.parent.name: folder for folder in published(workspace, model)}
 
 
 def _revisions(period: Path) -> list[Path]:

@@ -12,10 +12,13 @@ from culicast.lifecycle.params import read_params
 from culicast.lifecycle.storage import load_table
 from culicast.lifecycle.workspace import Workspace
 
+_FILE = "scorecard.csv"
+
 
 def update_scorecard(workspace: Workspace, name: str, inputs: Tables) -> list[dict[str, Any]]:
     """Score every revision under today's labels. One whose outcome is unknown has no score yet."""
-    model, folders = catalog.model(name), ledger.published(workspace, name)
+    model = catalog.model(name)
+    folders = ledger.published(workspace, name) + ledger.published(workspace, name, replays=True)
     if not folders:
         return []
     model.require(inputs)
@@ -37,6 +40,17 @@ def update_scorecard(workspace: Workspace, name: str, inputs: Tables) -> list[di
                 "score": model.metric(rows, model.output),
                 "baseline": model.metric(rows, "baseline"),
             }
+            | {key: record[key] for key in ("issued", "late", "replay")}
         )
-    write_csv(workspace.forecasts(name) / "scorecard.csv", pd.DataFrame(lines))
+    write_csv(workspace.forecasts(name) / _FILE, pd.DataFrame(lines))
     return lines
+
+
+def read_scorecard(workspace: Workspace, name: str) -> list[dict[str, Any]]:
+    """As the last run or forecast left it."""
+    path = workspace.forecasts(name) / _FILE
+    if not path.exists():
+        return []
+    table = pd.read_csv(path)
+    lines = table.astype(object).where(table.notna(), None).to_dict("records")
+    return [{"issued": None, "late": False, "replay": False} | line for line in lines]

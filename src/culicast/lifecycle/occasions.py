@@ -1,0 +1,130 @@
+"""Which forecasts to make, and with which versions: never one that has seen the future."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from culicast.core.errors import InputError, NotReadyError
+from culicast.core.language import Message
+from culicast.lifecycle import catalog
+from culicast.lifecycle.params import read_params
+from culicast.lifecycle.registry import audit
+from culicast.lifecycle.registry.stored import opened
+from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
+from culicast.lifecycle.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """One model's forecast, before it is made."""
+
+    model: str
+    version: int
+    as_of: date
+    late: bool = False
+    replay: bool = False
+
+
+def on_request(workspace: Workspace, as_of: date) -> list[Occasion]:
+    found = _champions_by(Registry(workspace), "--as-of", as_of)
+    if all(has_seen(holder, as_of) for holder in found):  # no need to read the inputs first
+        raise too_new(found[0], as_of)
+    return [Occasion(holder.model, holder.number, as_of) for holder in found]
+
+
+def replays(workspace: Workspace, first: date, last: date) -> list[Occasion]:
+    """Every issue day between two dates. One version serves all that is replayed of a season."""
+    if first > last:
+        raise InputError(f"--from {first} is after --to {last}")
+    registry = Registry(workspace)
+    found, occasions = _champions_by(registry, "--to", last), []
+    passed = {
+        champion.model: [
+            version.number
+            for version in registry.versions(champion.model)
+            if version.tags.get("gate") == "passed"
+        ]
+        for champion in found
+    }
+    for year in range(first.year, last.year + 1):
+        span = max(first, date(year, 1, 1)), min(last, date(year, 12, 31))
+        season, refusals = [], []
+        for champion in found:
+            if not (days := issue_days(registry, champion, *span)):
+                continue
+            if version := unspoiled(registry, champion, passed[champion.model], days[0]):
+                season += [Occasion(version.model, version.number, d, replay=True) for d in days]
+            else:
+                refusals.append(
+                    f"Every version of {champion.model} that passed the gate has seen data later "
+                    f"than {days[0]}, so none can replay {year}. First train one with "
+                    f"`culicast run {champion.model} --through {year - 1}-12-31`"
+                )
+        if refusals and not season:
+            raise NotReadyError(refusals[0])
+        for refusal in refusals:
+            log.warning("%s", refusal)
+        occasions += season
+    if not occasions:
+        raise InputError(f"No issue day of the season lies between {first} and {last}")
+    return occasions
+
+
+def champions(registry: Registry) -> list[Version]:
+    """Of the models that forecast."""
+    holders = (registry.holder(m.name, CHAMPION) for m in catalog.models() if m.forecaster)
+    return [holder for holder in holders if holder is not None]
+
+
+def _champions_by(registry: Registry, option: str, day: date) -> list[Version]:
+    if day > max(date.today(), read_params(registry.workspace).schedule.now().date()):
+        raise InputError(f"{option} {day} has not come yet; a forecast looks ahead from its date")
+    if not (found := champions(registry)):
+        raise InputError("No model that forecasts has a champion; train one with `culicast run`")
+    return found
+
+
+def issue_days(registry: Registry, champion: Version, first: date, last: date) -> list[date]:
+    with opened(registry, champion) as stored:
+        params, next_issue = stored.params, stored.model.forecasting().next_issue
+    days: list[date] = []
+    while (day := next_issue(params, days[-1] + timedelta(1) if days else first)) <= last:
+        days.append(day)
+    return days
+
+
+def unspoiled(
+    registry: Registry, champion: Version, others: Iterable[int], as_of: date
+) -> Version | None:
+    """The champion if it has not seen past that day, or else the best informed of the others."""
+    if not has_seen(champion, as_of):
+        return champion
+    events = audit.history(registry, champion.model)
+    fit = set(others) - {event.previous for event in events if event.action == "rollback"}
+    versions = (v for v in registry.versions(champion.model) if v.number in fit)
+    return max(
+        (version for version in versions if not has_seen(version, as_of)),
+        key=lambda version: (version.tags.get("data_through", ""), version.number),
+        default=None,
+    )
+
+
+def has_seen(version: Version, as_of: date) -> bool:
+    return version.tags.get("data_through", "") > as_of.isoformat()
+
+
+def too_new(version: Version, as_of: date) -> NotReadyError:
+    return NotReadyError(
+        Message(
+            "{model}'s champion (version {version}) was trained on data to {through}, later than "
+            "{as_of}, so it has seen that forecast's future. Choose a later date, or first promote "
+            "a version made by `culicast run --through DATE`",
+            model=version.model,
+            version=version.number,
+            through=version.tags["data_through"],
+            as_of=as_of.isoformat(),
+        )
+    )

@@ -1,0 +1,73 @@
+"""Scheduled forecasts that have not gone out, and how each is caught up."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+from culicast.core.files import write_text
+from culicast.core.steps import Issue, Step
+from culicast.lifecycle import ledger, occasions
+from culicast.lifecycle.occasions import Occasion
+from culicast.lifecycle.params import read_params
+from culicast.lifecycle.registry import audit
+from culicast.lifecycle.registry.versions import Registry
+from culicast.lifecycle.workspace import Workspace
+
+_LOOK_BACK = timedelta(365)
+
+
+@dataclass(frozen=True)
+class Overdue:
+    model: str
+    day: date  # its issue day
+    occasion: Occasion | None  # None if it can no longer be made
+
+
+def overdue(workspace: Workspace, now: datetime) -> list[Overdue]:
+    """`now` is in the schedule's time zone."""
+    registry, today, found = Registry(workspace), now.date(), []
+    early = now.time() < read_params(workspace).schedule.forecast_time
+    for champion in occasions.champions(registry):
+        model = champion.model
+        crowned = [e for e in audit.history(registry, model) if e.action == "promote"]
+        began = datetime.fromisoformat(crowned[0].when).astimezone(now.tzinfo) if crowned else now
+        # Nothing was missed before there was a champion, but the coming step is still of use.
+        first = min(max(began.date(), today - _LOOK_BACK), Step.of(today).start)
+        made = _latest_dates(workspace, model)
+        for day in occasions.issue_days(registry, champion, first, today - timedelta(early)):
+            as_of = made.get(Issue(day).target.start.isoformat())
+            occasion = None
+            if Step.of(day) == Step.of(today):
+                if as_of is not None and as_of >= day:
+                    continue
+                occasion = Occasion(model, champion.number, today, late=day < today)
+            elif as_of is not None:
+                continue
+            elif not _given_up(workspace, model, day).exists():
+                served = (event.version or 0 for event in crowned)
+                if version := occasions.unspoiled(registry, champion, served, day):
+                    occasion = Occasion(model, version.number, day, late=True)
+            found.append(Overdue(model, day, occasion))
+    return found
+
+
+def due_now(workspace: Workspace) -> list[Occasion]:
+    now = read_params(workspace).schedule.now()
+    return [each.occasion for each in overdue(workspace, now) if each.occasion]
+
+
+def give_up(workspace: Workspace, occasion: Occasion) -> None:
+    """What was not known on a past day never will be, so a daily try would be in vain."""
+    if Step.of(occasion.as_of) < Step.of(read_params(workspace).schedule.now().date()):
+        write_text(_given_up(workspace, occasion.model, occasion.as_of), "")
+
+
+def _given_up(workspace: Workspace, model: str, day: date) -> Path:
+    return workspace.state / "missed" / f"{model}-{day}"
+
+
+def _latest_dates(workspace: Workspace, model: str) -> dict[str, date]:
+    """For each period that has a forecast, the latest day as of which one was made."""
+    records = map(ledger.read_record, ledger.published(workspace, model))
+    ordered = sorted(records, key=lambda record: record["as_of"])
+    return {record["start"]: date.fromisoformat(record["as_of"]) for record in ordered}
