@@ -1,51 +1,80 @@
-"""Self-contained HTML pages: nothing is fetched from the network, and only our own script runs."""
+"""Self-contained HTML pages: nothing is fetched from the network, and only our own script runs.
+
+In a template, `_(text, **values)` is a `Message` whose text is HTML. Its values are escaped.
+"""
 
 import base64
 import hashlib
 import io
 import math
 from datetime import date
+from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
+from culicast.core.language import ENGLISH, LANGUAGES, Language, Message, few
 from culicast.core.metrics import decimals, describe_gain, standing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def render(package: str, template: str, script: str | None = None, **values: object) -> str:
+def render(
+    package: str,
+    template: str,
+    script: str | None = None,
+    language: Language = ENGLISH,
+    **values: object,
+) -> str:
     """Fill a template from `package`'s `templates` folder. All values are escaped."""
+    code = files(package).joinpath("templates", script).read_text("utf-8") if script else ""
+    script_hash = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    page = _environment(package, language).get_template(template)
+    return page.render(values, script=code, script_hash=script_hash)
+
+
+@cache
+def _environment(package: str, language: Language) -> Environment:
+    def translate(text: str, plural: str = "", /, **values: object) -> Markup:
+        return Markup(language.fill(_one_line(text), _one_line(plural), values, escape))
+
     pages = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("culicast.core")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=lambda value: language.say(value) if isinstance(value, Message) else value,
     )
     pages.filters |= {
         "chance": chance,
-        "day": day,
-        "decimals": decimals,
+        "day": language.say,
+        "decimals": lambda *number: language.separated(decimals(*number)),
+        "few": few,
         "gain": describe_gain,
+        "number": lambda value, spec=",": language.say(value, spec),
         "standing": standing,
     }
-    code = files(package).joinpath("templates", script).read_text("utf-8") if script else ""
-    script_hash = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-    return pages.get_template(template).render(values, script=code, script_hash=script_hash)
+    pages.globals |= {"_": translate, "language": language, "languages": LANGUAGES}
+    return pages
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def chance(probability: float) -> str:
     """Never 0% or 100%: no forecast is that sure."""
     if math.isnan(probability):
-        return "unknown"
+        return Message("unknown")
     return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
 
 
 def day(value: date) -> str:
-    return f"{value.day} {value:%B %Y}"
+    return ENGLISH.say(value)
 
 
 def embedded(figure: "Figure") -> str:

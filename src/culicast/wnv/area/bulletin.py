@@ -9,7 +9,7 @@ import pandas as pd
 from culicast.core import pages
 from culicast.core.errors import some
 from culicast.core.export import write_csv
-from culicast.core.files import write_text
+from culicast.core.files import read_json, write_text
 from culicast.core.model import Outlook, Products
 from culicast.core.outlines import outlines
 from culicast.core.schema import Tables
@@ -30,6 +30,7 @@ _DRIVERS = {
 _LABELS = _DRIVERS | {"season": "time of year", "region": "the whole region"}
 _NOTABLE_LOG_ODDS = 0.25
 _WATCH_LIST = 10
+_GEOJSON = "bulletin.geojson"
 _BANDS = {
     0: "#fdf6d8",
     0.05: "#fdd98a",
@@ -53,7 +54,7 @@ def publish(tables: Tables, params: AreaParams, outlook: Outlook, folder: Path) 
 
     files = {
         "bulletin": folder / "bulletin.csv",
-        "geojson": folder / "bulletin.geojson",
+        "geojson": folder / _GEOJSON,
         "report": folder / "bulletin.html",
     }
     write_csv(files["bulletin"], pd.DataFrame(table.drop(columns="geometry")))
@@ -81,6 +82,15 @@ def publish(tables: Tables, params: AreaParams, outlook: Outlook, folder: Path) 
     )
     write_text(files["report"], page)
     return Products(files, notes)
+
+
+def chances(folder: Path) -> dict[str, float]:
+    """Of each surveilled area, by its name. Areas that share a name have their id after it."""
+    # Unlike the CSV, this has the names as they were given.
+    areas = pd.DataFrame(each["properties"] for each in read_json(folder / _GEOJSON)["features"])
+    shared = areas["name"].duplicated(keep=False)
+    names = areas["name"].mask(shared, areas["name"] + " (" + areas["area"] + ")")
+    return dict(areas["probability"].set_axis(names).dropna().items())
 
 
 def _ranked(

@@ -44,5 +44,6 @@ MODEL = Model(
         outcomes=lazily("culicast.wnv.area.forecast:outcomes"),
         next_issue=AreaParams.next_issue,
         demo_date=DATE,
+        chances=lazily("culicast.wnv.area.bulletin:chances"),
     ),
 )
