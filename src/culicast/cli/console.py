@@ -1,12 +1,11 @@
 """Serving the operators' console, and the tokens that open it."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from culicast.cli.session import group, session
-from culicast.lifecycle import tokens
 
 app = group()
 token_commands = group("Give and revoke named tokens for the console.")
@@ -40,10 +39,13 @@ def console(
 def add(
     name: Name,
     role: Annotated[
-        tokens.Role, typer.Option(help="A viewer only looks; an operator also acts.")
-    ] = tokens.Role.VIEWER,
+        Literal["viewer", "operator"],
+        typer.Option(help="A viewer only looks; an operator also acts."),
+    ] = "viewer",
 ) -> None:
     """Make a token for one person, and print it once."""
+    from culicast.lifecycle import tokens
+
     token = tokens.add(session.workspace(), name, role)
     told = f"{name} can log in as {role} with this token, which is not shown again:"
     session.show({"name": name, "role": role, "token": token}, lambda: session.say(told, token))
@@ -52,6 +54,8 @@ def add(
 @token_commands.command("list")
 def list_() -> None:
     """List who has a token."""
+    from culicast.lifecycle import tokens
+
     holders = [asdict(each) for each in tokens.holders(session.workspace()).values()]
     empty = "No named tokens; see `culicast tokens add --help`."
     session.show(holders, lambda: session.table(holders, ["name", "role", "created"], empty))
@@ -60,5 +64,7 @@ def list_() -> None:
 @token_commands.command()
 def revoke(name: Name) -> None:
     """End a token, and the sessions that it opened."""
+    from culicast.lifecycle import tokens
+
     tokens.revoke(session.workspace(), name)
     session.show({"name": name}, lambda: session.say(f"Revoked the token of {name}"))

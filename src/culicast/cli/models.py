@@ -32,12 +32,22 @@ def _show_event(event: "Event", message: str) -> None:
 @app.command("list")
 def list_(model: Name) -> None:
     """List a model's versions."""
-    versions = [version.summary() for version in _registry(model).versions(model)]
+    registry = _registry(model)
+    from culicast.lifecycle.status import roles
+
+    held = roles(registry, model)
+    versions = [
+        version.summary() | {"ungated": [name for name in version.aliases if name in held.ungated]}
+        for version in registry.versions(model)
+    ]
 
     def for_people() -> None:
         rows = [each | {"data": (each["data"] or "")[:8]} for each in versions]
         columns = ["version", "aliases", "gate", "metric", "score", "baseline", "data_through"]
-        session.table(rows, [*columns, "data", "created"], f"{model} has no versions.")
+        columns += ["data", "created", *(["ungated"] if held.ungated else [])]
+        session.table(rows, columns, f"{model} has no versions.")
+        for warning in held.warnings:
+            session.say(warning)
 
     session.show(versions, for_people)
 

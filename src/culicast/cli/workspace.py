@@ -10,6 +10,11 @@ from culicast.cli import options
 from culicast.cli.session import group, session
 
 app = group()
+_SERVED = {
+    "up": "`culicast up` is serving the schedules.",
+    "prefect": "The schedules run if they are deployed on your Prefect server, and a worker is up.",
+    None: "Nothing serves the schedules; start `culicast up`.",
+}
 
 
 @app.command()
@@ -110,11 +115,17 @@ def status() -> None:
         session.say("")
         columns = ["model", "champion", "challenger", "frozen", "latest_forecast"]
         session.table(state["models"], columns, "")
-        session.say("")
+        session.say(*(warning for each in state["models"] for warning in each["warnings"]), "")
         runs = [{"last run": flow, **run} for flow, run in state["last_runs"].items()]
         session.table(runs, ["last run", "started", "state", "error"], "No runs yet.")
-        for flow, day in state["next_runs"].items():
-            session.say("", f"The next {flow} is due on {day}; run `culicast {flow}` then.")
+        session.say("")
+        coming = [{"next run": each["deployment"], **each} for each in state["schedules"]]
+        empty = state["schedules_problem"] or "Nothing is scheduled."
+        session.table(coming, ["next run", "when"], empty)
+        session.say(_SERVED[state["schedules_served_by"]])
+        if not state["schedules_served_by"]:
+            for flow, day in state["next_runs"].items():
+                session.say(f"The next {flow} is due on {day}; run `culicast {flow}` then.")
 
     session.show(state, for_people)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from http import HTTPStatus
+from zoneinfo import ZoneInfo
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -10,11 +11,13 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 
-from culicast.console import login
+from culicast.console import actions, checks, forecasts, login, models, overview, stored_files
 from culicast.console.guard import HEADERS, Guard, allowed_hosts
+from culicast.console.jobs import Jobs
 from culicast.console.sessions import Sessions
-from culicast.console.views import page, templates
+from culicast.console.views import page
 from culicast.core.errors import CulicastError, InputError, RefusedError
+from culicast.lifecycle.params import read_params
 from culicast.lifecycle.workspace import Workspace
 
 _LARGEST_BODY = 16_384
@@ -24,23 +27,16 @@ def create_app(workspace: Workspace, link_token: str | None, names: Sequence[str
     """`link_token` logs in as an operator. `names` are the hosts allowed besides loopback."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.workspace, app.state.sessions = workspace, Sessions(workspace, link_token)
-    app.include_router(login.router)
-
-    @app.get("/")
-    def home(visit: login.Viewer) -> Response:
-        return visit.page("base.html")
-
+    app.state.jobs = Jobs(workspace)
+    app.state.zone = ZoneInfo(read_params(workspace).schedule.timezone)
+    for routes in (login, overview, models, actions, forecasts, checks, stored_files):
+        app.include_router(routes.router)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     for kind in (HTTPException, RequestValidationError, CulicastError, Exception):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=_LARGEST_BODY)
     app.add_middleware(Guard, hosts=allowed_hosts(names))
     return app
-
-
-def warm_up(workspace: Workspace) -> None:
-    for name in templates.list_templates():
-        templates.get_template(name)
 
 
 def _explain(request: Request, error: Exception) -> Response:

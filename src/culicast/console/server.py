@@ -2,15 +2,20 @@
 
 import gc
 import ipaddress
+import os
+import pkgutil
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import uvicorn
 
-from culicast.console.app import create_app, warm_up
+from culicast.console.app import create_app
+from culicast.console.views import templates
 from culicast.core.errors import InputError
 from culicast.lifecycle import tokens
+from culicast.lifecycle.registry.versions import Registry
+from culicast.lifecycle.status import status
 from culicast.lifecycle.workspace import Workspace
 
 
@@ -37,11 +42,25 @@ def serve(
         # What a team's server prints ends up in logs, so only named tokens open it.
         token = tokens.generate() if address.is_loopback and not names else None
         app = create_app(workspace, token, [shown, *names])
-        warm_up(workspace)
-        gc.freeze()  # a collection that walked all the imported modules would stall a page
+        _warm_up(workspace)
         # An access log would hold the tokens in links.
         config = uvicorn.Config(
             app, access_log=False, server_header=False, ws="none", timeout_graceful_shutdown=5
         )
         announce(f"http://{shown}:{port}/" + (f"?token={token}" if token else ""))
-        uvicorn.Server(config).run([listener])
+        try:
+            uvicorn.Server(config).run([listener])
+        finally:
+            app.state.jobs.stop()
+
+
+def _warm_up(workspace: Workspace) -> None:
+    """Pay for imports and compilation now, so that the first visitor does not."""
+    # By default, MLflow would keep a page waiting for minutes on a server that is down.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+    pkgutil.resolve_name("mlflow:MlflowClient")
+    if Registry(workspace).is_embedded:  # a shared one may not be up yet
+        status(workspace)
+    for name in templates.list_templates():
+        templates.get_template(name)
+    gc.freeze()  # a collection that walked all the imported modules would stall a page

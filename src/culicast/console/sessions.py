@@ -35,7 +35,7 @@ class Sessions:
         self._failures: MutableMapping[str, int] = TTLCache(_MOST_REMEMBERED, _PAUSE_S)
         self._link: dict[str, tokens.Holder] = {}
         if link_token:
-            owner = tokens.Holder(getpass.getuser(), tokens.Role.OPERATOR, now())
+            owner = tokens.Holder(getpass.getuser(), tokens.OPERATOR, now())
             self._link[tokens.hashed(link_token)] = owner
 
     def _holder(self, token_hash: str) -> tokens.Holder | None:
@@ -52,7 +52,7 @@ class Sessions:
             if holder is None:
                 self._failures[client] = failures + 1
                 raise HTTPException(401, "That token is not valid, or no longer.")
-            session = Session(token_hash, holder.name, holder.role == tokens.Role.OPERATOR)
+            session = Session(token_hash, holder.name, holder.role == tokens.OPERATOR)
             self._open[session.key] = session
         return session
 

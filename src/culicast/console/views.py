@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from fastapi import Query
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
@@ -14,6 +16,7 @@ from culicast.lifecycle import catalog
 
 Item = TypeVar("Item")
 PAGE_SIZE = 20
+PageNumber = Annotated[int, Query(ge=1)]
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,9 @@ def _day(text: str) -> str:
     return f"{day.day}\N{NO-BREAK SPACE}{day:%b}\N{NO-BREAK SPACE}{day.year}"
 
 
-def _moment(value: str | datetime) -> str:
-    """In the zone that it was written in, which it names."""
-    moment = datetime.fromisoformat(str(value))
+@pass_context
+def _moment(context: Context, value: str | datetime) -> str:
+    moment = datetime.fromisoformat(str(value)).astimezone(context["zone"])
     return f"{_day(moment.date().isoformat())}, {moment:%H:%M}\N{NO-BREAK SPACE}{moment:%Z}"
 
 
@@ -74,7 +77,8 @@ def page(request: Request, template: str, status: int = 200, **values: object) -
         notices=notices,
         path=request.url.path,
         query={key: value for key, value in request.query_params.items() if key != "token"},
-        model_names=catalog.MODELS,
+        models={name: catalog.model(name) for name in catalog.MODELS},
+        zone=request.app.state.zone,
         workspace_name=request.app.state.workspace.root.name,
     )
     return HTMLResponse(text, status)

@@ -58,7 +58,7 @@ def compare(
     """
     aliases = registry.aliases(model)
     second = second or aliases.get(CHAMPION)
-    others = [version.number for version in registry.versions(model) if version.number != second]
+    others = [version.number for version in registry.newest(model, 2) if version.number != second]
     first = first or aliases.get(CHALLENGER) or max(others, default=None)
     if first is None or second is None:
         raise InputError(f"Name two versions; see `culicast models list {model}`")

@@ -1,59 +1,157 @@
 """A workspace at a glance. It takes no lock, so it answers during a run."""
 
+import logging
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-import pandas as pd
+import pyarrow.parquet
 
-from culicast.lifecycle import catalog, ledger
-from culicast.lifecycle.ingestion import stored
+from culicast.core.errors import CulicastError
+from culicast.core.files import digest, read_json
+from culicast.lifecycle import catalog, ledger, schedules, serving
 from culicast.lifecycle.origins import read_origins
 from culicast.lifecycle.registry import audit
-from culicast.lifecycle.registry.stored import opened
+from culicast.lifecycle.registry.stored import params_of
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry
 from culicast.lifecycle.runs import last_runs
+from culicast.lifecycle.storage import stored_inputs
 from culicast.lifecycle.validation import data_docs
 from culicast.lifecycle.workspace import FORMAT, Workspace
 
+chatter = logging.getLogger("tools")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which versions hold a model's aliases, and how that came about."""
+
+    model: str
+    champion: int | None
+    challenger: int | None
+    events: list[audit.Event]
+
+    @property
+    def frozen(self) -> bool:
+        return audit.is_frozen(self.events)
+
+    @property
+    def ungated(self) -> list[str]:
+        """The aliases that the history does not explain: they were changed in MLflow itself."""
+        found = [CHAMPION] if self.champion != audit.logged_champion(self.events) else []
+        last = next((e.version for e in self.events[::-1] if e.action == "challenge"), None)
+        waiting = None if last is None or audit.has_served(self.events, last) else last
+        # A crash in mid-promotion leaves the new champion with both aliases.
+        return found if self.challenger in (None, waiting, self.champion) else [*found, CHALLENGER]
+
+    @property
+    def warnings(self) -> list[str]:
+        holders = {CHAMPION: self.champion, CHALLENGER: self.challenger}
+        return [
+            f"{self.model}'s {alias} is ungated: the alias was "
+            f"{f'moved to version {holders[alias]}' if holders[alias] else 'removed'} in MLflow "
+            "itself, not through the gate."
+            for alias in self.ungated
+        ]
+
+    @property
+    def stamp(self) -> str:
+        """It differs after any change, so a decision can be tied to what its maker saw."""
+        return digest(self.champion, self.challenger, len(self.events))
+
+
+def roles(registry: Registry, model: str) -> Roles:
+    aliases, events = registry.aliases(model), audit.history(registry, model)
+    return Roles(model, aliases.get(CHAMPION), aliases.get(CHALLENGER), events)
+
 
 def status(workspace: Workspace) -> dict[str, Any]:
-    registry, today = Registry(workspace), date.today()
-    models, issue_days = [], []
-    for model in catalog.models():
-        aliases, forecasts = registry.aliases(model.name), ledger.published(workspace, model.name)
-        models.append(
-            {
-                "model": model.name,
-                CHAMPION: aliases.get(CHAMPION),
-                CHALLENGER: aliases.get(CHALLENGER),
-                "frozen": audit.is_frozen(audit.history(registry, model.name)),
-                "latest_forecast": str(forecasts[-1]) if forecasts else None,
-            }
-        )
-        if model.forecaster is not None and CHAMPION in aliases:
-            with opened(registry, registry.version(model.name, aliases[CHAMPION])) as champion:
-                issue_days.append(model.forecaster.next_issue(champion.params, today))
-    origins = read_origins(workspace)
+    registry = Registry(workspace)
+    models = model_states(registry)
     return {
         "workspace": str(workspace.root),
         "format": FORMAT,
         "tracking_uri": registry.shown_uri,
         "data_docs": str(data_docs(workspace)) if data_docs(workspace).exists() else None,
-        "inputs": [_input(workspace, name, o.shown, today) for name, o in origins.items()],
+        "inputs": input_states(workspace),
         "models": models,
         "last_runs": last_runs(workspace),
-        "next_runs": {"forecast": min(issue_days).isoformat()} if issue_days else {},
+        **_coming(workspace, models),
     }
 
 
-def _input(workspace: Workspace, name: str, source: str, today: date) -> dict[str, Any]:
-    table = stored(workspace, name)
-    days = table["date"].dropna() if table is not None and "date" in table else ()
-    last = pd.Series(days).max().date() if len(days) else None
+def model_states(registry: Registry) -> list[dict[str, Any]]:
+    states = []
+    for name in catalog.MODELS:
+        held, forecasts = roles(registry, name), ledger.published(registry.workspace, name)
+        states.append(
+            {
+                "model": name,
+                CHAMPION: held.champion,
+                CHALLENGER: held.challenger,
+                "frozen": held.frozen,
+                "ungated": held.ungated,
+                "warnings": held.warnings,
+                "latest_forecast": str(forecasts[-1]) if forecasts else None,
+            }
+        )
+    return states
+
+
+def input_states(workspace: Workspace) -> list[dict[str, Any]]:
+    return [_input(workspace, name, each.shown) for name, each in read_origins(workspace).items()]
+
+
+def _input(workspace: Workspace, name: str, source: str) -> dict[str, Any]:
+    """From the file's footer, so that the table's size does not matter."""
+    rows, days = None, []
+    if stored_inputs(workspace, [name]):
+        with workspace.input_file(name).open("rb") as file:
+            footer = pyarrow.parquet.read_metadata(file)
+        rows = footer.num_rows
+        for at, column in enumerate(footer.schema):
+            if column.path == "date" and column.logical_type.type == "TIMESTAMP":
+                parts = (footer.row_group(n).column(at) for n in range(footer.num_row_groups))
+                days = [
+                    p.statistics.max for p in parts if p.statistics and p.statistics.has_min_max
+                ]
+    last = max(days).date() if days else None
     return {
         "input": name,
         "source": source,
-        "rows": None if table is None else len(table),
+        "rows": rows,
         "last_date": last and last.isoformat(),
-        "age_days": last and (today - last).days,
+        "age_days": last and (date.today() - last).days,
     }
+
+
+def last_check(workspace: Workspace, name: str) -> dict[str, Any] | None:
+    """What an input's last validation found, and its `page` within the Data Docs."""
+    findings, site = workspace.state / "validation" / f"{name}.json", data_docs(workspace).parent
+    if not findings.exists():
+        return None
+    pages = (page.relative_to(site).as_posix() for page in site.glob(f"validations/{name}/*/*/*"))
+    return {"warnings": [], **read_json(findings), "page": max(pages, default=None)}
+
+
+def _coming(workspace: Workspace, models: list[dict[str, Any]]) -> dict[str, Any]:
+    shared = "prefect" if serving.links(workspace)["prefect"] else None
+    coming: dict[str, Any] = {
+        "next_runs": {},
+        "schedules": [],
+        "schedules_served_by": "up" if serving.served(workspace) else shared,
+        "schedules_problem": None,
+    }
+    try:
+        issue_days = [
+            forecaster.next_issue(params_of(workspace, each["model"], each[CHAMPION]), date.today())
+            for each in models
+            if each[CHAMPION] and (forecaster := catalog.model(each["model"]).forecaster)
+        ]
+        coming["next_runs"] = {"forecast": min(issue_days).isoformat()} if issue_days else {}
+        coming["schedules"] = schedules.next_runs(workspace)
+    except Exception as error:  # a mistyped setting or a broken champion must not hide the rest
+        chatter.exception("The next runs are unknown")
+        told = error if isinstance(error, CulicastError) else "a champion's files cannot be read"
+        coming["schedules_problem"] = f"The next runs are unknown: {told}"
+    return coming

@@ -4,7 +4,6 @@ import hashlib
 import re
 import secrets
 from dataclasses import asdict, dataclass
-from enum import StrEnum
 from pathlib import Path
 
 from culicast.core.errors import InputError
@@ -12,10 +11,7 @@ from culicast.core.files import read_json, write_json
 from culicast.lifecycle.clock import now
 from culicast.lifecycle.workspace import Workspace
 
-
-class Role(StrEnum):
-    VIEWER = "viewer"
-    OPERATOR = "operator"
+OPERATOR = "operator"  # any other role only looks
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,7 @@ def holders(workspace: Workspace) -> dict[str, Holder]:
     return {key: Holder(**entry) for key, entry in stored.items()}
 
 
-def add(workspace: Workspace, name: str, role: Role) -> str:
+def add(workspace: Workspace, name: str, role: str) -> str:
     """The new token, which cannot be read again."""
     if not re.fullmatch(r"\w([\w .@'-]{0,58}[\w.])?", name):
         raise InputError("A token's name has 1 to 60 letters, digits, spaces or . @ ' - _")

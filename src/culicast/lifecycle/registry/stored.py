@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,10 @@ class Stored:
     @cached_property
     def metrics(self) -> dict[str, Any]:
         return dict(read_json(self._fetch("metrics.json")))
+
+    @property
+    def report(self) -> bytes:
+        return self._fetch("report.html").read_bytes()
 
     @cached_property
     def training(self) -> pd.DataFrame:
@@ -124,6 +128,14 @@ class Stored:
 def opened(registry: Registry, version: Version) -> Iterator[Stored]:
     with tempfile.TemporaryDirectory() as folder:
         yield Stored(registry, version, Path(folder))
+
+
+@cache
+def params_of(workspace: Workspace, model: str, number: int) -> Any:
+    """Fetched once, since a version's parameters never change."""
+    registry = Registry(workspace)
+    with opened(registry, registry.version(model, number)) as stored:
+        return stored.params
 
 
 @contextmanager

@@ -16,9 +16,11 @@ from culicast.lifecycle.workspace import Workspace
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities.model_registry import RegisteredModel
+    from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 
 CHAMPION, CHALLENGER = "champion", "challenger"
+LAST_NUMBER = 2**31 - 1  # that a database's column holds
+_PAGE = 1000
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,17 @@ def _aliases(registered: "RegisteredModel") -> dict[str, int]:
     return {name: int(number) for name, number in registered.aliases.items()}
 
 
+def _version(found: "ModelVersion", aliases: dict[str, int]) -> Version:
+    return Version(
+        found.name,
+        int(found.version),
+        sorted(name for name, number in aliases.items() if number == int(found.version)),
+        found.run_id or "",
+        datetime.fromtimestamp(found.creation_timestamp / 1000, UTC),
+        found.tags,
+    )
+
+
 class Registry:
     def __init__(self, workspace: Workspace, user: str | None = None) -> None:
         """`user` is whom the history names for changes. By default, whoever runs this process."""
@@ -93,8 +106,13 @@ class Registry:
             embedded.follow_move(self.workspace)
         return MlflowClient(self.uri, self.uri)
 
+    @property
+    def _exists(self) -> bool:
+        """Reading need not wait for an embedded registry to be made."""
+        return not self.is_embedded or embedded.database(self.workspace).exists()
+
     def registered(self, model: str) -> "RegisteredModel | None":
-        if self.is_embedded and not embedded.database(self.workspace).exists():
+        if not self._exists:
             return None
         with _unless("RESOURCE_DOES_NOT_EXIST"):
             return self.client.get_registered_model(model)
@@ -119,33 +137,27 @@ class Registry:
 
     def versions(self, model: str) -> list[Version]:
         """Oldest first."""
+        found: list[Version] = []
+        while page := self.newest(model, _PAGE, found[-1].number if found else None):
+            found += page
+        return found[::-1]
+
+    def newest(self, model: str, count: int, before: int | None = None) -> list[Version]:
+        """Newest first, from the version below `before`."""
         registered = self.registered(model)
         if registered is None:
             return []
-        aliases, query = _aliases(registered), f"name = '{model}'"
-        page = self.client.search_model_versions(query)
-        found = list(page)
-        while page.token:
-            page = self.client.search_model_versions(query, page_token=page.token)
-            found += page
-        versions = [
-            Version(
-                model,
-                int(each.version),
-                sorted(name for name, number in aliases.items() if number == int(each.version)),
-                each.run_id or "",
-                datetime.fromtimestamp(each.creation_timestamp / 1000, UTC),
-                each.tags,
-            )
-            for each in found
-        ]
-        return sorted(versions, key=lambda version: version.number)
+        query = f"name = '{model}'" + (f" AND version_number < {before}" if before else "")
+        found = self.client.search_model_versions(query, count, ["version_number DESC"])
+        return [_version(each, _aliases(registered)) for each in found]
 
     def version(self, model: str, number: int) -> Version:
-        for version in self.versions(model):
-            if version.number == number:
-                return version
+        if self._exists and 0 < number <= LAST_NUMBER:
+            with _unless("RESOURCE_DOES_NOT_EXIST"):
+                found = self.client.get_model_version(model, str(number))
+                return _version(found, dict.fromkeys(found.aliases, number))
         raise InputError(f"{model} has no version {number}; see `culicast models list {model}`")
 
     def holder(self, model: str, alias: str) -> Version | None:
-        return next((each for each in self.versions(model) if alias in each.aliases), None)
+        number = self.aliases(model).get(alias)
+        return None if number is None else self.version(model, number)

@@ -1,0 +1,81 @@
+"""What can be done to a model's versions: a page that asks why, then the lifecycle's call."""
+
+import threading
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form
+from starlette.responses import Response
+
+from culicast.console.login import OWN_FORM, Operator, Viewer
+from culicast.console.models import Name
+from culicast.core.errors import InputError, RefusedError
+from culicast.lifecycle import catalog, judging, promotion
+from culicast.lifecycle.params import read_params
+from culicast.lifecycle.status import roles
+
+router = APIRouter(prefix="/models/{model}")
+Action = Literal["promote", "rollback", "freeze", "unfreeze"]
+# A form's second click must find the first one's change. And MLflow loads a model through globals.
+_one_at_a_time = threading.Lock()
+
+
+@router.get("/compare")
+def compare(visit: Viewer, name: Name, version: int, other: int) -> Response:
+    limits = read_params(visit.workspace).gate
+    with _one_at_a_time:
+        found = judging.compare(visit.registry, name, version, other, limits)
+    return visit.page("compare.html", model=catalog.model(name), found=found)
+
+
+@router.post("/judge", dependencies=OWN_FORM)
+def judge(visit: Operator, name: Name, version: Annotated[int, Form()]) -> Response:
+    registry, limits = visit.registry, read_params(visit.workspace).gate
+    with _one_at_a_time:
+        gate = judging.judge(registry, registry.version(name, version), limits).summary()["gate"]
+    return visit.go(f"/models/{name}/versions/{version}", f"Judged again: it {gate} the gate.")
+
+
+@router.get("/{action}")
+def ask(visit: Operator, name: Name, action: Action, version: int = 0) -> Response:
+    held = roles(visit.registry, name)
+    number = promotion._predecessor(visit.registry, name) if action == "rollback" else version
+    chosen = visit.registry.version(name, number) if action in ("promote", "rollback") else None
+    return visit.page(
+        "action.html",
+        model=catalog.model(name),
+        action=action,
+        held=held,
+        version=chosen,
+        needs_force=chosen and action == "promote" and promotion._objection(chosen, held.champion),
+    )
+
+
+@router.post("/{action}", dependencies=OWN_FORM)
+def act(
+    visit: Operator,
+    name: Name,
+    action: Action,
+    stamp: Annotated[str, Form()],
+    reason: Annotated[str, Form()] = "",
+    version: Annotated[int, Form()] = 0,
+    force: Annotated[bool, Form()] = False,
+) -> Response:
+    registry, reason = visit.registry, " ".join(reason.split())
+    if not reason:
+        raise InputError("Give a reason; it goes into the history.")
+    with _one_at_a_time:
+        if roles(registry, name).stamp != stamp:
+            raise RefusedError(
+                f"{name} has changed since you opened that form. If you clicked twice, the first "
+                "click took effect. Look at its history before you try again."
+            )
+        if action == "promote":
+            promotion.promote(registry, name, version, force, reason)
+            told = f"Version {version} is now the champion."
+        elif action == "rollback":
+            restored = promotion.rollback(registry, name, reason).version
+            told = f"Version {restored} is the champion again. Automatic promotion is frozen."
+        else:
+            promotion.set_frozen(registry, name, action == "freeze", reason)
+            told = f"Automatic promotion is {'' if action == 'freeze' else 'no longer '}frozen."
+    return visit.go(f"/models/{name}", told)

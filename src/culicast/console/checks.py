@@ -1,0 +1,36 @@
+"""The inputs' last checks, and Great Expectations' Data Docs on them."""
+
+from importlib.resources import files
+
+from bs4 import BeautifulSoup
+from fastapi import APIRouter
+from starlette.responses import RedirectResponse, Response
+
+from culicast.console.login import Viewer
+from culicast.console.stored_files import confined, inside
+from culicast.lifecycle.status import input_states, last_check
+from culicast.lifecycle.validation import data_docs
+
+router = APIRouter(prefix="/data")
+
+
+@router.get("")
+def inputs(visit: Viewer) -> Response:
+    states = input_states(visit.workspace)
+    checks = {each["input"]: last_check(visit.workspace, each["input"]) for each in states}
+    return visit.page("data.html", inputs=states, checks=checks)
+
+
+@router.get("/docs/{path:path}")
+def docs(visit: Viewer, path: str) -> Response:
+    """Their scripts, styles and logo come from the web, so they are served with a local style."""
+    index = data_docs(visit.workspace)
+    if path == index.name:  # it is empty without its scripts
+        return RedirectResponse("/data", 303)
+    page = BeautifulSoup(inside(index.parent, path, ".html").read_bytes(), "html.parser")
+    for unwanted in page.select("script, link, style, img, iframe, footer, .modal, .sticky"):
+        unwanted.extract()
+    style = page.new_tag("style")
+    style.string = files(__package__).joinpath("static", "data-docs.css").read_text("utf-8")
+    (page.head or page).append(style)
+    return Response(page.encode(), media_type="text/html", headers=confined(visit.request))
