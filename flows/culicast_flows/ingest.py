@@ -10,8 +10,8 @@ from prefect import flow
 from culicast.core.errors import CulicastError
 from culicast.lifecycle import catalog, ingestion, pipeline
 from culicast.lifecycle.origins import read_origins
-from culicast.lifecycle.runs import recorded
 from culicast.lifecycle.workspace import Workspace
+from culicast_flows.running import running
 from culicast_flows.tasks import step
 
 log = logging.getLogger("culicast.flows")
@@ -49,7 +49,7 @@ def read_inputs(
 def ingest(root: str) -> list[dict[str, Any]]:
     """Read every source anew, and version what has changed."""
     workspace = Workspace.at(root)
-    with pipeline.exclusive(workspace, wait_s=-1), recorded(workspace, "ingest"):
+    with pipeline.exclusive(workspace, wait_s=-1), running(workspace, "ingest"):
         tables, *_ = read_inputs(workspace, catalog.inputs())
         store(workspace, tables)
     return [{"input": name, "rows": len(table)} for name, table in tables.items()]

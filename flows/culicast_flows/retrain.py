@@ -8,20 +8,21 @@ from prefect import flow
 from culicast.core.schema import Tables
 from culicast.lifecycle import pipeline, retraining, revisions
 from culicast.lifecycle.failures import Failures
-from culicast.lifecycle.runs import recorded
 from culicast.lifecycle.scorecard import update_scorecard
 from culicast.lifecycle.workspace import Workspace
 from culicast_flows.ingest import read_inputs, store
+from culicast_flows.running import running
 from culicast_flows.tasks import step
 
 
 @flow(name="retrain")
 def retrain(
-    root: str, model: str | None = None, through: date | None = None
+    root: str, model: str | None = None, through: date | None = None, scheduled: bool = False
 ) -> list[dict[str, Any]]:
     """Ingest, run the stages, register, judge and promote. Runs on one workspace queue."""
     workspace = Workspace.at(root)
-    with pipeline.exclusive(workspace, wait_s=-1), recorded(workspace, "retrain"):
+    name = f"retrain {model}" if scheduled else None  # one model's run must not hide another's
+    with pipeline.exclusive(workspace, wait_s=-1), running(workspace, "retrain", name):
         models = retraining.runnable(workspace, model)
         tables, *_ = read_inputs(workspace, retraining.inputs_of(workspace, models))
         store(workspace, tables)
@@ -29,7 +30,7 @@ def retrain(
         for each in models:
             with failures.of(each):
                 runs.append(_retrain_one(workspace, each, through, tables))
-        failures.settle(served=bool(runs))
+        failures.settle(served=bool(runs) or scheduled)  # a schedule can wait until it is ready
         return runs
 
 

@@ -1,4 +1,4 @@
-"""The Prefect server of a single command. It serves on the socket that it is handed."""
+"""The Prefect server of one command, or with `--page` of `up`, on the socket that it is handed."""
 
 import gc
 import os
@@ -6,14 +6,22 @@ import socket
 import sys
 import threading
 
+from culicast.lifecycle.serving import PAGE_POLICY
 
-def main(descriptor: int) -> None:
+
+def main(descriptor: int, with_page: bool) -> None:
     gc.set_threshold(200_000)  # its start is mostly imports
     import uvicorn
+    from prefect.server.api import collections
     from prefect.server.api.server import create_app
 
-    app = create_app(ephemeral=True, final=True)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=3))
+    # Without these addresses on GitHub, it answers from the copies that it ships.
+    collections.KNOWN_VIEWS.update(dict.fromkeys(collections.KNOWN_VIEWS, ""))
+    app = create_app(ephemeral=not with_page, final=True)
+    config = uvicorn.Config(
+        app, log_level="error", timeout_graceful_shutdown=3, headers=[PAGE_POLICY]
+    )
+    server = uvicorn.Server(config)
 
     def end_with_command() -> None:
         os.read(0, 1)  # returns when the command ends, even if it is killed
@@ -25,4 +33,4 @@ def main(descriptor: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(int(sys.argv[1]), "--page" in sys.argv)

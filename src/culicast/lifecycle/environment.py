@@ -24,11 +24,24 @@ _PRIVATE = {
     "AWS_EC2_METADATA_DISABLED": "true",
 }
 
+HEARTBEAT_S = 30
+HEARTBEATS = {"PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(HEARTBEAT_S)}
+# For a flow's process, which a worker starts with Prefect before any of Culicast.
+FOR_WORKERS = HEARTBEATS | {
+    name: _PRIVATE[name]
+    for name in ("DO_NOT_TRACK", "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY")
+}
+
 
 def keep_tools_private() -> None:
     """No telemetry and no cloud-metadata probe, unless the user has set one of these."""
     for name, value in _PRIVATE.items():
         os.environ.setdefault(name, value)
+
+
+def bypass_proxy_on_loopback() -> None:
+    unproxied = [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), "127.0.0.1"]
+    os.environ["no_proxy"] = ",".join(filter(None, unproxied))
 
 
 def with_own_programs() -> dict[str, str]:

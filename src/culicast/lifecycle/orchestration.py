@@ -1,8 +1,10 @@
-"""Starting flows by their entry-point names, on `PREFECT_API_URL` or on a temporary server."""
+"""Starting flows by their entry-point names, on a team's server, `up`'s, or a temporary one."""
 
 import atexit
+import json
 import os
 import pkgutil
+import re
 import secrets
 import socket
 import subprocess
@@ -12,59 +14,98 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import entry_points
 from typing import Any
 
-from culicast.core.errors import CulicastError
+from culicast.core import errors
+from culicast.lifecycle.environment import HEARTBEATS, bypass_proxy_on_loopback
+from culicast.lifecycle.programs import call
+from culicast.lifecycle.serving import served
 from culicast.lifecycle.workspace import Workspace
 
-_START_S = 300
+FLOW_PREFIX = "culicast-"  # tells our runs from others' on a shared server
+START_S = 300
+START_LOCK = "Prefect start-up"  # two servers must not build the database's schema at once
+USER = "culicast"
 _STOP_S = 15
+
+
+def flow_named(name: str) -> Any:
+    return entry_points(group="culicast.flows")[name].load().with_options(name=FLOW_PREFIX + name)
 
 
 def load_flow(workspace: Workspace, name: str, preload: Sequence[str] = ()) -> Callable[..., Any]:
     """Call it before Prefect is imported. The `preload` modules load while the server starts."""
-
-    def load() -> Callable[..., Any]:
-        flow: Callable[..., Any] = entry_points(group="culicast.flows")[name].load()
-        return flow
-
-    os.environ.setdefault("PREFECT_HOME", str(workspace.state / "prefect"))
+    configure_prefect(workspace)
+    if not os.environ.get("PREFECT_API_URL"):
+        os.environ.update({k: v for k, v in served(workspace).items() if k.startswith("PREFECT")})
     if os.environ.get("PREFECT_API_URL"):
-        return load()
-    # Two servers must not build the database's schema at once.
-    with workspace.locked("Prefect start-up", wait_s=-1):
+        return flow_named(name)
+    with workspace.locked(START_LOCK, wait_s=-1):
         api = _start_server()
-        flow = load()
+        flow = flow_named(name)
         for module in preload:
             pkgutil.resolve_name(module)
         try:
-            urllib.request.urlopen(f"{api}/health", timeout=_START_S).close()
+            urllib.request.urlopen(f"{api}/health", timeout=START_S).close()
         except OSError as error:
-            raise CulicastError(f"Prefect's server did not start: {error}") from error
+            raise errors.CulicastError(f"Prefect's server did not start: {error}") from error
     return flow
+
+
+def deploy(workspace: Workspace, pool: str) -> dict[str, Any]:
+    """Put the workspace's deployments in a work pool of the server at `PREFECT_API_URL`."""
+    if not os.environ.get("PREFECT_API_URL"):
+        raise errors.InputError(
+            "Set PREFECT_API_URL to the team's Prefect server. On one machine, use `culicast up`"
+        )
+    if not re.fullmatch(r"(?!prefect)\w[\w.-]{0,99}", pool.lower()):
+        raise errors.InputError(
+            f"--pool {pool!r}: use letters, digits and dashes, and do not begin with 'prefect'"
+        )
+    configure_prefect(workspace)
+    command = module_command("culicast_flows.deploying", workspace.root, pool)
+    return answered(call("culicast schedule", command, workspace.root, {}))
+
+
+def module_command(module: str, *arguments: object) -> list[str]:
+    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
+
+
+def answered(text: str | bytes) -> dict[str, Any]:
+    """The JSON object that one of our processes printed, which may tell of an error."""
+    answer = json.loads(text)
+    if "error" in answer:
+        raise getattr(errors, answer["kind"])(answer["error"])
+    return answer
+
+
+def configure_prefect(workspace: Workspace) -> None:
+    os.environ.setdefault("PREFECT_HOME", str(workspace.state / "prefect"))
+    os.environ.update(HEARTBEATS)
+    bypass_proxy_on_loopback()
+
+
+def own_server(listener: socket.socket, password: str) -> dict[str, str]:
+    """Its variables. It is on loopback, but other users of this machine could still reach it."""
+    return {
+        "PREFECT_API_URL": f"http://127.0.0.1:{listener.getsockname()[1]}/api",
+        "PREFECT_API_AUTH_STRING": f"{USER}:{password}",
+        "PREFECT_SERVER_API_AUTH_STRING": f"{USER}:{password}",
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    }
 
 
 def _start_server() -> str:
     """Prefect's own temporary server would start only after all imports, and outlive a kill."""
-    # It is on loopback, but other users of this machine could still reach it.
-    login = f"culicast:{secrets.token_hex(16)}"
-    unproxied = [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), "127.0.0.1"]
-    os.environ.update(
-        PREFECT_SERVER_API_AUTH_STRING=login,
-        PREFECT_API_AUTH_STRING=login,
-        PREFECT_SERVER_UI_ENABLED="false",
-        PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
-        no_proxy=",".join(filter(None, unproxied)),
-    )
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        os.environ.update(own_server(listener, secrets.token_hex(16)))
         server = subprocess.Popen(
-            [sys.executable, "-P", "-m", "culicast_flows.server", str(listener.fileno())],
+            module_command("culicast_flows.server", listener.fileno()),
             stdin=subprocess.PIPE,
             pass_fds=[listener.fileno()],
             start_new_session=True,  # after Ctrl-C, the flow still has to report its end
         )
-        api = os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
     # Registered before Prefect's own handlers, so it runs after they have sent their last events.
     atexit.register(_stop, server)
-    return api
+    return os.environ["PREFECT_API_URL"]
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:

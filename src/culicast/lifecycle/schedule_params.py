@@ -19,7 +19,11 @@ def _zone(name: str) -> str:
 def _cron(text: str) -> str:
     from cronsim import CronSim, CronSimError
 
+    fields = text.upper().split()
     try:
+        # Prefect would read a field of seconds in another place, and does not know LW.
+        if text and (len(fields) != 5 or "LW" in fields[2]):
+            raise CronSimError("It takes five fields, without LW")
         if text:
             CronSim(text, datetime.now())
     except CronSimError as error:

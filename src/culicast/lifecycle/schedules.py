@@ -23,6 +23,11 @@ _CATCH_UP_HOURS = 2  # after the forecast's time
 class Cron:
     line: str
 
+    @property
+    def either_day(self) -> bool:
+        """Whether the day of the month or that of the week is enough, by cron's own rule."""
+        return not CronSim(self.line, datetime.now()).day_and
+
     def after(self, moment: datetime) -> datetime | None:
         return next(CronSim(self.line, moment), None)
 
@@ -67,7 +72,12 @@ def deployments(workspace: Workspace) -> list[Deployment]:
             continue
         name = model.name
         found += [
-            Deployment(f"retrain-{name}", "retrain", _cron(schedule.retrain), {"model": name})
+            Deployment(
+                f"retrain-{name}",
+                "retrain",
+                _cron(schedule.retrain),
+                {"model": name, "scheduled": True},
+            )
         ]
         if model.forecaster is not None:
             champion = registry.aliases(name).get(CHAMPION)

@@ -9,6 +9,12 @@ from urllib.parse import urlsplit
 from culicast.lifecycle.presence import present, read_note
 from culicast.lifecycle.workspace import Workspace
 
+# The browser then refuses whatever the tools' pages would fetch from elsewhere.
+PAGE_POLICY = (
+    "Content-Security-Policy",
+    "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'self'",
+)
+_NOTE = "up.json"
 _PAGES = {
     "mlflow": ("CULICAST_MLFLOW_PAGE", "MLFLOW_TRACKING_URI"),
     "prefect": ("CULICAST_PREFECT_PAGE", "PREFECT_API_URL"),
@@ -34,7 +40,7 @@ def _page(address: str) -> str | None:
 def served(workspace: Workspace) -> dict[str, str]:
     """The variables that reach the servers of a live `culicast up`."""
     try:
-        variables, alive = read_note(_note(workspace))
+        variables, alive = read_note(workspace.state / "secrets" / _NOTE)
     except PermissionError:  # it is another user's
         return {}
     return variables if alive else {}
@@ -42,8 +48,7 @@ def served(workspace: Workspace) -> dict[str, str]:
 
 @contextmanager
 def announced(workspace: Workspace, variables: Mapping[str, str]) -> Iterator[None]:
-    path = _note(workspace)
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = secrets_folder(workspace) / _NOTE
     with present(path, variables, mode=0o600):
         try:
             yield
@@ -51,5 +56,7 @@ def announced(workspace: Workspace, variables: Mapping[str, str]) -> Iterator[No
             path.unlink(missing_ok=True)
 
 
-def _note(workspace: Workspace) -> Path:
-    return workspace.state / "secrets" / "up.json"
+def secrets_folder(workspace: Workspace) -> Path:
+    folder = workspace.state / "secrets"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder

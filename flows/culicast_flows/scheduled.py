@@ -1,0 +1,23 @@
+"""The flow behind every deployment."""
+
+import logging
+from typing import Any
+
+from prefect import flow
+from prefect.runtime import flow_run
+from prefect.states import Completed
+
+from culicast.lifecycle.orchestration import FLOW_PREFIX, flow_named
+from culicast.lifecycle.turns import turn
+from culicast.lifecycle.workspace import Workspace
+
+
+@flow(name=f"{FLOW_PREFIX}scheduled")
+def scheduled(root: str, work: str, options: dict[str, Any]) -> Any:
+    """Do the work of the flow with that entry point, unless another run has done it."""
+    logging.getLogger("culicast").setLevel(logging.INFO)
+    job = f"{work} {options.get('model', '')}".strip()
+    with turn(Workspace.at(root), job, flow_run.scheduled_start_time) as needed:
+        if needed:
+            return flow_named(work).fn(root, **options)
+    return Completed(name="Skipped", message="Another run does this work, or has just done it.")
