@@ -81,6 +81,7 @@ def test_a_crash_during_promotion_leaves_a_true_history(registry, monkeypatch, a
             promotion.promote(registry, MODEL, 2)
     assert moves(registry) == before + [("promote", 1, 2)] * alias_moved
     promotion.promote(registry, MODEL, 2)
+    assert registry.aliases(MODEL) == {"champion": 2}
     promotion.rollback(registry, MODEL)
     assert moves(registry) == [*before, ("promote", 1, 2), ("rollback", 2, 1)]
 

@@ -1,11 +1,15 @@
 """One invocation: its options, its workspace, and where each kind of output goes."""
 
+import atexit
 import json
 import logging
 import os
+import re
+import shutil
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -17,6 +21,10 @@ from culicast.core.errors import CulicastError
 
 if TYPE_CHECKING:
     from culicast.lifecycle.workspace import Workspace
+
+# The system's words for it, and SQLite's. They also arrive inside other programs' complaints.
+_NO_SPACE = re.compile("No space left on device|Disk quota exceeded|database or disk is full")
+_NEARLY_FULL_BYTES = 1 << 20
 
 
 def group(help: str | None = None) -> typer.Typer:
@@ -39,6 +47,7 @@ class Session:
     results: TextIO = sys.stdout
     messages: TextIO = sys.stderr
     log_file: Path | None = None
+    root: Path | None = None
 
     def workspace(self) -> "Workspace":
         from culicast.lifecycle.workspace import Workspace
@@ -52,11 +61,16 @@ class Session:
             os.fdopen(os.dup(stream.fileno()), "w", 1, stream.encoding, "backslashreplace")
             for stream in (sys.stdout, sys.stderr)
         )
+        self.root = workspace.root
         if not self.verbose:
-            self.log_file = workspace.state / "logs" / f"{date.today()}.log"
-            self.log_file.parent.mkdir(parents=True, exist_ok=True)
-            with self.log_file.open("a") as file:
-                os.dup2(file.fileno(), sys.stderr.fileno())
+            log_file = workspace.state / "logs" / f"{date.today()}.log"
+            # A full disk must not stop a command that only reads.
+            _divert(sys.stderr, Path(os.devnull))
+            with suppress(OSError):
+                log_file.parent.mkdir(parents=True, exist_ok=True)
+                _divert(sys.stderr, log_file)
+                self.log_file = log_file
+            atexit.register(_flush_log)
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         for name, stream in (("culicast", self.messages), ("tools", sys.stderr)):
             logger = logging.getLogger(name)
@@ -91,16 +105,39 @@ class Session:
     def report(self, error: Exception) -> int:
         """Tell the user what went wrong, and return the exit status."""
         if self.verbose or self.log_file:
-            traceback.print_exception(error)
+            with suppress(OSError):
+                traceback.print_exception(error)
         if isinstance(error, CulicastError):
             told, status = str(error), error.exit_status
         else:
             told, status = f"{type(error).__name__}: {error}", 1
         print(f"Error: {told}", file=self.messages)
-        if status == 1 and not self.verbose:
+        if status == 1 and self._is_disk_full(error):
+            print("The disk is full. Free some space, and run this again", file=self.messages)
+        elif status == 1 and not self.verbose:
             where = f"are in {self.log_file}" if self.log_file else "come with --verbose"
             print(f"Details {where}", file=self.messages)
         return status
+
+    def _is_disk_full(self, error: Exception) -> bool:
+        """A tool's server may only say that it failed."""
+        if _NO_SPACE.search("".join(traceback.format_exception(error))):
+            return True
+        return self.root is not None and shutil.disk_usage(self.root).free < _NEARLY_FULL_BYTES
+
+
+def _divert(stream: TextIO, path: Path) -> None:
+    with path.open("a") as file:
+        os.dup2(file.fileno(), stream.fileno())
+
+
+def _flush_log() -> None:
+    """Python would change the exit status to 120 for lines that it could not write."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            _divert(stream, Path(os.devnull))
 
 
 def _cell(value: object) -> str:

@@ -1,13 +1,18 @@
 """Writing files so that a reader sees all of one or none of it."""
 
+import fcntl
 import hashlib
 import json
 import os
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+_CLAIM = ".culicast-scratch"
 
 
 @contextmanager
@@ -22,6 +27,22 @@ def staged(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch(parent: Path | str | None = None, prefix: str = "culicast-") -> Iterator[Path]:
+    """A temporary folder, holding one hidden file. Those of killed processes are removed first."""
+    for claim in Path(parent or tempfile.gettempdir()).glob(f"{prefix}*/{_CLAIM}"):
+        with suppress(OSError), claim.open("r+") as abandoned:
+            fcntl.flock(abandoned, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(claim.parent)
+    with (
+        tempfile.TemporaryDirectory("", prefix, parent, ignore_cleanup_errors=True) as folder,
+        Path(folder, "unclaimed").open("w") as held,
+    ):
+        fcntl.flock(held, fcntl.LOCK_EX)
+        Path(held.name).rename(Path(folder, _CLAIM))  # so that nobody finds it unlocked
+        yield Path(folder)
 
 
 def write_text(path: Path, text: str) -> None:

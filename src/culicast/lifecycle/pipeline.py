@@ -2,8 +2,6 @@
 
 import hashlib
 import os
-import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
@@ -13,33 +11,60 @@ from typing import Any
 
 import culicast
 from culicast.core import errors
-from culicast.core.files import digest, read_json
+from culicast.core.files import digest, read_json, scratch
 from culicast.lifecycle import catalog
 from culicast.lifecycle.params import add_missing_sections
-from culicast.lifecycle.programs import call
+from culicast.lifecycle.programs import DVC, call
 from culicast.lifecycle.workspace import Workspace
 from culicast.lifecycle.yaml_files import read_yaml, write_yaml
 
 # Where a stage leaves word of how it went, since DVC passes on only its exit status.
 STAGE_NOTES = "CULICAST_STAGE_NOTES"
 BRIEF_WAIT_S = 5
+_HALF_WRITTEN = (".dvc/cache/**/.*.tmp", "data/.*.draft", "results/*/.*.draft", "results/*/.*.tmp")
 _PLAN_COMMENT = "Written by Culicast for dvc.yaml: the models whose inputs are there."
 
 
 @contextmanager
 def exclusive(workspace: Workspace, wait_s: float = BRIEF_WAIT_S) -> Iterator[None]:
     """Be the only one to change data, parameters or stage outputs. A negative wait has no end."""
-    with workspace.locked("pipeline", wait_s):
+    with workspace.locked("pipeline", wait_s), workspace.mended("pipeline", _mend):
         # DVC clears this only when the process id in it is gone, and containers reuse ids.
         (workspace.root / ".dvc" / "tmp" / "rwlock").unlink(missing_ok=True)
         yield
 
 
+def _mend(workspace: Workspace, _since: float) -> None:
+    """DVC stops at a record that it left half written, but makes a missing one again."""
+    from dvc.schema import COMPILED_LOCKFILE_SCHEMA
+    from dvc.utils import strictyaml
+
+    for pattern in _HALF_WRITTEN:
+        for path in workspace.root.glob(pattern):
+            path.unlink()
+    lock = workspace.root / "dvc.lock"
+    try:
+        strictyaml.load(str(lock), COMPILED_LOCKFILE_SCHEMA)
+    except (FileNotFoundError, strictyaml.PrettyDvcException):
+        lock.unlink(missing_ok=True)  # finished stages come back from DVC's run cache
+    for name in catalog.inputs():
+        paths = (workspace.input_file(name), workspace.input_folder(name))
+        if any(_has_cut_pointer(path) for path in paths):
+            for path in paths:
+                pointer(path).unlink(missing_ok=True)
+
+
+def _has_cut_pointer(path: Path) -> bool:
+    """DVC writes the path last."""
+    return (
+        pointer(path).exists() and f"path: {path.name}".encode() not in pointer(path).read_bytes()
+    )
+
+
 def _dvc(workspace: Workspace, *arguments: str, **variables: str) -> str:
     # DVC runs stages through $SHELL, and a user's start-up files could change PATH.
     variables |= {"DVC_SITE_CACHE_DIR": str(site_cache(workspace)), "SHELL": "/bin/sh"}
-    command = [sys.executable, "-P", "-m", "dvc", *arguments]
-    return call(f"dvc {arguments[0]}", command, workspace.root, variables)
+    return call(f"dvc {arguments[0]}", [*DVC, *arguments], workspace.root, variables)
 
 
 def site_cache(workspace: Workspace) -> Path:
@@ -105,15 +130,15 @@ def write_plan(workspace: Workspace, through: dict[str, date | None] | None = No
 
 def reproduce(workspace: Workspace, model: str) -> dict[str, float]:
     """Run the stages that are out of date. Returns the seconds that each of those took."""
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch() as folder:
         try:
-            _dvc(workspace, "repro", f"evaluate@{model}", **{STAGE_NOTES: folder})
+            _dvc(workspace, "repro", f"evaluate@{model}", **{STAGE_NOTES: str(folder)})
         except errors.CulicastError as failure:
-            for note in _stage_notes(Path(folder)).values():
+            for note in _stage_notes(folder).values():
                 if "error" in note:
                     raise getattr(errors, note["kind"])(note["error"]) from failure
             raise
-        return {stage: note["seconds"] for stage, note in _stage_notes(Path(folder)).items()}
+        return {stage: note["seconds"] for stage, note in _stage_notes(folder).items()}
 
 
 def _stage_notes(folder: Path) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Who holds `champion` and `challenger`. Every change is made under one lock, and logged."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from culicast.core.errors import InputError, RefusedError
@@ -10,16 +12,32 @@ from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry, Version
 
 
+@contextmanager
+def _turn(registry: Registry, model: str) -> Iterator[None]:
+    """Hold the lock. A champion stops being the challenger, even if a crash came in between."""
+
+    def tidy() -> None:
+        aliases = registry.aliases(model)
+        if CHALLENGER in aliases and aliases[CHALLENGER] == aliases.get(CHAMPION):
+            registry.client.delete_registered_model_alias(model, CHALLENGER)
+
+    with alias_lock(registry, model):
+        tidy()
+        yield
+        tidy()
+
+
 def place(registry: Registry, model: str, number: int, automatic: bool) -> None:
     """Give a judged version the alias that it has earned, if any. It is safe to repeat."""
-    with alias_lock(registry, model):
+    with _turn(registry, model):
         version, events = registry.version(model, number), audit.history(registry, model)
         champion = registry.aliases(model).get(CHAMPION)
         # One that has served and been replaced comes back only by an operator's hand.
         if audit.has_served(events, number):
             return
         if _objection(version, champion) is not None:
-            _drop_challenger(registry, version)
+            if CHALLENGER in version.aliases:
+                registry.client.delete_registered_model_alias(model, CHALLENGER)
         elif (champion is None or automatic) and not audit.is_frozen(events):
             reason = "promotion is automatic" if champion else "the first version to pass the gate"
             _crown(registry, version, reason, automatic=True)
@@ -37,7 +55,7 @@ def promote(
     if force and not reason.strip():
         raise InputError("--force needs --reason TEXT, which goes into the history")
     _check_usable(registry, registry.version(model, number))
-    with alias_lock(registry, model):
+    with _turn(registry, model):
         version, champion = registry.version(model, number), registry.aliases(model).get(CHAMPION)
         if number == champion:
             return None
@@ -53,16 +71,14 @@ def rollback(registry: Registry, model: str, reason: str = "") -> Event:
     """Restore the champion before this one, and freeze automatic promotion."""
     restored = _predecessor(registry, model)
     _check_usable(registry, registry.version(model, restored))
-    with alias_lock(registry, model):
+    with _turn(registry, model):
         if _predecessor(registry, model) != restored:
             raise RefusedError(f"{model}'s champion has just changed; see its history first")
-        event = audit.record(registry, model, "rollback", reason, restored)
-        _drop_challenger(registry, registry.version(model, restored))
-        return event
+        return audit.record(registry, model, "rollback", reason, restored)
 
 
 def set_frozen(registry: Registry, model: str, frozen: bool, reason: str = "") -> Event:
-    with alias_lock(registry, model):
+    with _turn(registry, model):
         return audit.record(registry, model, "freeze" if frozen else "unfreeze", reason)
 
 
@@ -104,7 +120,7 @@ def _check_usable(registry: Registry, version: Version) -> None:
 def _crown(
     registry: Registry, version: Version, reason: str, forced: bool = False, automatic: bool = False
 ) -> Event:
-    event = audit.record(
+    return audit.record(
         registry,
         version.model,
         "promote",
@@ -114,13 +130,6 @@ def _crown(
         _evidence(version),
         automatic,
     )
-    _drop_challenger(registry, version)
-    return event
-
-
-def _drop_challenger(registry: Registry, version: Version) -> None:
-    if CHALLENGER in version.aliases:
-        registry.client.delete_registered_model_alias(version.model, CHALLENGER)
 
 
 def _evidence(version: Version) -> dict[str, Any]:

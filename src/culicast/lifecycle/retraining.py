@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 def runnable(workspace: Workspace, name: str | None) -> list[str]:
     """The named model, or every model whose inputs have been added."""
     read_params(workspace)  # a mistyped key should stop a run before its slow parts
+    revisions.refuse_credentials(workspace)
     added = read_origins(workspace)
     lacking = {
         model.name: [schema.name for schema in model.inputs if schema.name not in added]

@@ -1,9 +1,9 @@
 """Git revisions of a workspace's settings and data versions."""
 
-import tempfile
-from pathlib import Path
+import re
 
-from culicast.core.errors import CulicastError, UnreachableError
+from culicast.core.errors import CulicastError, InputError, UnreachableError
+from culicast.core.files import scratch
 from culicast.lifecycle.programs import call
 from culicast.lifecycle.workspace import MARKER, Workspace
 
@@ -27,6 +27,13 @@ _VARIABLES = {
     **{f"GIT_{role}_NAME": "Culicast" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "culicast@localhost" for role in ("AUTHOR", "COMMITTER")},
 }
+# DVC's options that hold a credential, and any other whose address has a login.
+_CREDENTIAL = re.compile(
+    r"^[ \t#]*(password|passphrase|connection_string|\w*token|\w*secret\w*|\w+_key|access_key_id"
+    r"|\w+(?=[ \t]*=.*(?:https?://|://[^/\s]*:)[^/\s]*@))[ \t]*=",
+    re.IGNORECASE | re.MULTILINE,
+)
+_LOCKING_S = 60  # a commit takes its locks within this
 
 
 def _git(workspace: Workspace, *arguments: str, **variables: str) -> str:
@@ -43,18 +50,29 @@ def is_owned(workspace: Workspace) -> bool:
     return _git(workspace, "config", "--local", "--default=false", "culicast.owned") == "true"
 
 
+def refuse_credentials(workspace: Workspace) -> None:
+    """`.dvc/config` goes into every revision, and from there to the git remotes."""
+    config = workspace.root / ".dvc" / "config"
+    if config.exists() and (found := _CREDENTIAL.search(config.read_text(errors="replace"))):
+        raise InputError(
+            f"{config} has a credential in `{found[1]}`, and that file goes into git. Take it out, "
+            f"and set it with `dvc remote modify --local NAME {found[1]} VALUE`"
+        )
+
+
 def commit(workspace: Workspace, message: str) -> str:
     """Commit the workspace's own files, whatever the user has staged.
 
     In someone else's repository the commit has no parent and moves no branch, so pushing its tag
     carries none of their work.
     """
+    refuse_credentials(workspace)
     root = workspace.root
     paths = [path.relative_to(root).as_posix() for name in _VERSIONED for path in root.glob(name)]
     owned = is_owned(workspace)
     parent = _git(workspace, "rev-list", "-1", "--ignore-missing", "HEAD") if owned else ""
-    with tempfile.TemporaryDirectory() as folder:
-        index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+    with scratch() as folder:
+        index = {"GIT_INDEX_FILE": str(folder / "index")}
         _git(workspace, "read-tree", parent or "--empty", **index)
         # Inputs that have been removed must leave the revision too.
         _git(workspace, "rm", "--cached", "--force", "--ignore-unmatch", *_INPUTS, **index)
@@ -63,9 +81,18 @@ def commit(workspace: Workspace, message: str) -> str:
     parents = ["-p", parent] if parent else []
     revision = _git(workspace, "commit-tree", tree, *parents, "-m", message)
     if owned:
-        _git(workspace, "update-ref", "HEAD", revision, parent)
-        _git(workspace, "reset", "--quiet", "--", *_INPUTS, *paths)
+        with workspace.mended("git", _unlock):
+            _git(workspace, "update-ref", "HEAD", revision, parent)
+            _git(workspace, "reset", "--quiet", "--", *_INPUTS, *paths)
     return revision
+
+
+def _unlock(workspace: Workspace, since: float) -> None:
+    """Remove the locks of a killed commit. One from another time is the user's own."""
+    git = workspace.root / ".git"
+    for lock in (*git.glob("*.lock"), *git.glob("refs/heads/**/*.lock")):
+        if since <= lock.stat().st_mtime < since + _LOCKING_S:
+            lock.unlink()
 
 
 def _tag(model: str, revision: str) -> str:

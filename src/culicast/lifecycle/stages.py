@@ -4,7 +4,6 @@ import os
 import runpy
 import shutil
 import signal
-import threading
 import time
 from datetime import date
 from pathlib import Path
@@ -19,6 +18,7 @@ from culicast.core.settings import ModelParams
 from culicast.lifecycle import catalog, demo, pipeline
 from culicast.lifecycle.cluster import ray_tasks
 from culicast.lifecycle.params import read_params
+from culicast.lifecycle.programs import when_abandoned
 from culicast.lifecycle.ray_train import on_ray_train
 from culicast.lifecycle.storage import (
     content_hash,
@@ -93,19 +93,13 @@ def evaluate(workspace: Workspace, model: Model[Any]) -> None:
 STAGES = {stage.__name__: stage for stage in (prepare, train, evaluate)}
 
 
-def _end_with_run() -> None:
-    """A killed run frees the workspace's lock, so its stage must not go on writing."""
-    os.read(0, 1)
-    os.killpg(os.getpid(), signal.SIGTERM)
-
-
 def run_stage(workspace: Workspace, stage: str, model: str) -> None:
     if stage not in STAGES:
         raise InputError(f"There is no stage {stage!r}; the stages are {', '.join(STAGES)}")
     folder = os.environ.get(pipeline.STAGE_NOTES)
     if folder:
         os.setpgrp()  # a group of its own, which Ray's processes join
-        threading.Thread(target=_end_with_run, daemon=True).start()
+        when_abandoned(lambda: os.killpg(os.getpid(), signal.SIGTERM))
     began = time.perf_counter()
     note: dict[str, object] = {}
     try:

@@ -48,7 +48,7 @@ def validate(
         return list(read_json(findings)["warnings"])
     log.info("Validating %s", schema.name)
     cells = pd.DataFrame(table).drop(columns="geometry") if schema.polygons else table
-    with workspace.locked("validation", wait_s=-1):
+    with workspace.locked("validation", wait_s=-1), workspace.mended("validation", _mend):
         results = _run_suite(workspace, schema.name, cells, checks)
     problems: list[str] = []
     warnings: list[str] = []
@@ -130,6 +130,15 @@ def _column_checks(name: str, column: Column) -> Iterator[_Check]:
             },
             f"{name} is before {column.not_before}; correct one of them",
         )
+
+
+def _mend(workspace: Workspace, since: float) -> None:
+    """Drop what the library may have cut short, and its settings. Earlier results are kept."""
+    folder = workspace.state / "gx"
+    recent = [p for p in folder.rglob("*") if p.is_file() and p.stat().st_mtime >= since]
+    settings = [folder / "great_expectations.yml", *folder.glob("validation_definitions/*.json")]
+    for path in (*recent, *settings):
+        path.unlink(missing_ok=True)
 
 
 def _run_suite(

@@ -1,7 +1,7 @@
 """A workspace: one folder with a team's settings, data versions, models and forecasts."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -94,3 +94,17 @@ class Workspace:
             yield
         finally:
             lock.release()
+
+    @contextmanager
+    def mended(self, name: str, mend: Callable[["Workspace", float], None]) -> Iterator[None]:
+        """For a tool that writes in place. The caller holds a lock over its files.
+
+        If the last block of this name did not finish, `mend` runs first, with the time it began.
+        """
+        mark = self.state / "locks" / f"{name}.unfinished"
+        if mark.exists():
+            mend(self, mark.stat().st_mtime)
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+        yield
+        mark.unlink()

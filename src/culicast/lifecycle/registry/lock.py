@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, contextmanager
 from culicast.core.errors import RefusedError
 from culicast.lifecycle.registry.versions import Registry
 
-_WAIT_S = 60
-_LEASE_S = 120  # a ticket this old was left by a process that died
+_LEASE_S = 120  # a ticket not renewed for so long was left by a process that died
+_WAIT_S = _LEASE_S + 60
 _POLL_S = 0.1
 
 
@@ -30,16 +30,16 @@ def _ticket_lock(registry: Registry, queue: str) -> Iterator[None]:
     registry.ensure_registered(queue)
     # A version must come from a run, so all tickets cite one empty run.
     experiment = registry.experiment(queue)
-    run = (client.search_runs([experiment], max_results=1) or [client.create_run(experiment)])[
-        0
-    ].info
+    while not (runs := client.search_runs([experiment], max_results=1)):
+        client.set_terminated(client.create_run(experiment).info.run_id)
+    run = runs[0].info
     refusal = RefusedError("Another alias change holds the registry's lock; try again shortly")
     deadline = time.monotonic() + _WAIT_S
 
-    def pause() -> None:
+    def pause(turns: int = 1) -> None:
         if time.monotonic() > deadline:
             raise refusal
-        time.sleep(_POLL_S)
+        time.sleep(turns * _POLL_S)
 
     while True:
         try:
@@ -49,18 +49,18 @@ def _ticket_lock(registry: Registry, queue: str) -> Iterator[None]:
             if "creation error" not in str(error):  # MLflow's words for losing the race to a number
                 raise
             pause()
-    taken = time.monotonic()
     try:
         while True:
-            # By the registry's clock, since machines' clocks differ.
-            now_ms = ticket.creation_timestamp + 1000 * (time.monotonic() - taken)
-            if not any(
+            # Renewing the ticket also tells the registry's time; machines' clocks differ.
+            now_ms = client.update_model_version(queue, ticket.version, "").last_updated_timestamp
+            ahead = sum(
                 int(other.version) < int(ticket.version)
-                and now_ms - other.creation_timestamp < 1000 * _LEASE_S
+                and now_ms - other.last_updated_timestamp < 1000 * _LEASE_S
                 for other in client.search_model_versions(f"name = '{queue}'")
-            ):
+            )
+            if not ahead:
                 break
-            pause()
+            pause(ahead)
         yield
     finally:
         client.delete_model_version(queue, ticket.version)

@@ -1,14 +1,13 @@
 """Turning a model's stage outputs into a registered version."""
 
 import json
-import tempfile
 from importlib.metadata import version as installed
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from culicast.core.files import read_json
+from culicast.core.files import read_json, scratch
 from culicast.core.model import Model
 from culicast.lifecycle.params import flattened
 from culicast.lifecycle.pipeline import read_plan
@@ -16,6 +15,7 @@ from culicast.lifecycle.registry.versions import Registry, Version
 from culicast.lifecycle.storage import load_table
 
 _EXAMPLE_ROWS = 5
+_LEFT_OPEN = "attributes.status = 'RUNNING' AND tags.fingerprint != ''"
 
 
 def find_trained(registry: Registry, model: str) -> Version | None:
@@ -44,7 +44,11 @@ def register(registry: Registry, model: Model[Any], revision: str) -> Version:
         "code": facts["code"],
         "fingerprint": facts["fingerprint"],
     }
-    run = client.create_run(registry.experiment(model.name), tags=lineage).info
+    experiment = registry.experiment(model.name)
+    # One that another workspace is still writing loses nothing: it ends as finished all the same.
+    for left in client.search_runs([experiment], _LEFT_OPEN):
+        client.set_terminated(left.info.run_id, "KILLED")
+    run = client.create_run(experiment, tags=lineage).info
     client.log_batch(
         run.run_id,
         metrics=[Metric(name, value, run.start_time, 0) for name, value in metrics.items()],
@@ -55,9 +59,9 @@ def register(registry: Registry, model: Model[Any], revision: str) -> Version:
     for path in trained.iterdir():
         if path.is_file():
             client.log_artifact(run.run_id, str(path), "evidence")
-    with tempfile.TemporaryDirectory() as folder:
-        _save_pyfunc(model, trained, facts["features"], Path(folder, "model"))
-        client.log_artifacts(run.run_id, str(Path(folder, "model")), "model")
+    with scratch() as folder:
+        _save_pyfunc(model, trained, facts["features"], folder / "model")
+        client.log_artifacts(run.run_id, str(folder / "model"), "model")
     client.set_terminated(run.run_id)
 
     registry.ensure_registered(model.name)

@@ -4,6 +4,8 @@ A pixel is a 16-bit code: twice its value in the layer's steps, plus 1 if it was
 gives both, and a GIS that applies the scale tag shows each value to within half a step.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from datetime import date
 from pathlib import Path
@@ -131,26 +133,30 @@ def dried(moisture: Codes, dry_heights: Codes) -> Codes:
     return np.where(dry_heights > 0, np.uint16(0), moisture)
 
 
+@contextmanager
+def new_geotiff(path: Path, **profile: Any) -> Iterator[Any]:
+    """In memory first: GDAL only logs an error on closing a file, as when the disk is full."""
+    with staged(path) as draft, rasterio.MemoryFile() as memory:
+        with memory.open(driver="GTiff", **profile) as image:
+            yield image
+        draft.write_bytes(memory.getbuffer())
+
+
 def write_codes(path: Path, codes: Codes, grid: Grid, layer: Layer) -> None:
-    with (
-        staged(path) as draft,
-        rasterio.open(
-            draft,
-            "w",
-            driver="GTiff",
-            width=grid.width,
-            height=grid.height,
-            count=1,
-            dtype="uint16",
-            crs=grid.crs or None,
-            transform=grid.transform,
-            nodata=EMPTY,
-            tiled=True,
-            compress="zstd",
-            zstd_level=1,
-            predictor=2,
-        ) as image,
-    ):
+    with new_geotiff(
+        path,
+        width=grid.width,
+        height=grid.height,
+        count=1,
+        dtype="uint16",
+        crs=grid.crs or None,
+        transform=grid.transform,
+        nodata=EMPTY,
+        tiled=True,
+        compress="zstd",
+        zstd_level=1,
+        predictor=2,
+    ) as image:
         image.write(codes, 1)
         image.scales, image.offsets = [layer.step / 2], [layer.zero]
 

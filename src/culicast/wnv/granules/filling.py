@@ -6,12 +6,11 @@ from datetime import date
 from pathlib import Path
 
 import numpy as np
-import rasterio
 
 from culicast.core.errors import InputError
-from culicast.core.files import staged
 from culicast.core.rasters import Image
 from culicast.sources.granule import NDVI, SOIL_MOISTURE
+from culicast.wnv.cube.images import new_geotiff
 from culicast.wnv.cube.layers import DATED
 from culicast.wnv.gapfill import earlier_images, fill_image
 from culicast.wnv.granules.fields import Field, north_up
@@ -85,18 +84,22 @@ def _write(path: Path, values: Image, made: Image, like: Field, layer: str) -> N
     crs, transform = like.written_as
     height, width = values.shape
     try:
-        # In memory first: GDAL only logs an error on closing a file, as when the disk is full.
-        with staged(path) as draft, rasterio.MemoryFile() as memory:
-            with memory.open(
-                *("GTiff", width, height, 2, crs, transform, "float32", np.nan),
-                compress="deflate",
-                zlevel=1,
-                interleave="band",
-            ) as file:
-                file.write(north_up(values, transform), 1)
-                file.write(north_up(made, transform), 2)
-                file.descriptions = (layer, FILLED_BAND)
-                file.units = (like.unit, "")
-            draft.write_bytes(memory.getbuffer())
+        with new_geotiff(
+            path,
+            width=width,
+            height=height,
+            count=2,
+            crs=crs,
+            transform=transform,
+            dtype="float32",
+            nodata=np.nan,
+            compress="deflate",
+            zlevel=1,
+            interleave="band",
+        ) as file:
+            file.write(north_up(values, transform), 1)
+            file.write(north_up(made, transform), 2)
+            file.descriptions = (layer, FILLED_BAND)
+            file.units = (like.unit, "")
     except OSError as error:
         raise InputError(f"{path} cannot be written ({error}); use another folder") from error
