@@ -1,21 +1,44 @@
-"""Every model, and through them every input."""
+"""Every model, built in or installed, and through them every input."""
 
 import pkgutil
-from typing import TYPE_CHECKING, Any
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from culicast.core.errors import InputError, some
+from culicast.core.errors import CulicastError, InputError, some
 
 if TYPE_CHECKING:
     from culicast.core.model import Model
     from culicast.core.schema import Schema
 
-# By import path, so that listing the names loads nothing.
-MODELS = {
+
+class Service(NamedTuple):
+    """A source that gives one input's whole table."""
+
+    gives: str
+    dated_by: str  # the input whose first date says how far back to ask
+
+
+SERVICES = {"open-meteo": Service(gives="weather", dated_by="detections")}
+_BUILT_IN = {
     "wnv-area": "culicast.wnv.area.model:MODEL",
     "wnv-map": "culicast.wnv.map.model:MODEL",
     "facade": "culicast.facade.model:MODEL",
     "containers": "culicast.containers.model:MODEL",
 }
+
+
+def _import_paths() -> dict[str, str]:
+    paths = dict(_BUILT_IN)
+    for name, path in sorted((e.name, e.value) for e in entry_points(group="culicast.models")):
+        if paths.setdefault(name, path) != path:
+            raise CulicastError(f"{paths[name]} and {path} both claim the name {name}; rename one")
+    return paths
+
+
+# By import path, so that listing the names loads nothing.
+MODELS = _import_paths()
 
 
 def check_name(name: str) -> str:
@@ -25,7 +48,16 @@ def check_name(name: str) -> str:
 
 
 def model(name: str) -> "Model[Any]":
-    record: Model[Any] = pkgutil.resolve_name(MODELS[check_name(name)])
+    path = MODELS[check_name(name)]
+    try:
+        record: Model[Any] = pkgutil.resolve_name(path)
+    except Exception as error:  # anything can go wrong in somebody's package
+        raise CulicastError(
+            f"The model {name} does not load from {path} ({type(error).__name__}: {error}). "
+            "Repair its package, or uninstall it"
+        ) from error
+    if record.name != name:
+        raise CulicastError(f"{path} is named {record.name}; give its entry point that name")
     return record
 
 
@@ -33,7 +65,29 @@ def models() -> "list[Model[Any]]":
     return [model(name) for name in MODELS]
 
 
+def code_files(name: str) -> list[Path]:
+    """The code and pages of `core` and of the model's package, in one order on every machine."""
+    top, *below = MODELS[check_name(name)].partition(":")[0].split(".")
+    package = f"{top}.{below[0]}" if name in _BUILT_IN else top
+    return [*_files_of("culicast.core"), *_files_of(package)]
+
+
+def _files_of(package: str) -> list[Path]:
+    spec = find_spec(package)
+    if spec is None or not spec.submodule_search_locations:
+        raise CulicastError(f"{package} is no package; put a model and its scorer in a folder")
+    files = (path for folder in spec.submodule_search_locations for path in Path(folder).rglob("*"))
+    return sorted(path for path in files if path.suffix in (".py", ".html"))
+
+
 def inputs() -> "dict[str, Schema]":
     """Inputs that others are located in come before them."""
-    schemas = [schema for each in models() for schema in (*each.inputs, *each.optional_inputs)]
-    return {s.name: s for s in sorted(schemas, key=lambda schema: not schema.polygons)}
+    schemas: dict[str, Schema] = {}
+    for each in models():
+        for schema in (*each.inputs, *each.optional_inputs):
+            if schemas.setdefault(schema.name, schema) != schema:
+                raise CulicastError(
+                    f"The model {each.name} defines the input {schema.name} anew; "
+                    "import the schema of the model that has it, or rename it"
+                )
+    return dict(sorted(schemas.items(), key=lambda item: not item[1].polygons))
