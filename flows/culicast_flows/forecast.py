@@ -12,6 +12,7 @@ from culicast.core.schema import Tables
 from culicast.lifecycle import catalog, demo, forecasting, occasions, overdue, pipeline, retraining
 from culicast.lifecycle.failures import Failures
 from culicast.lifecycle.occasions import Occasion
+from culicast.lifecycle.publishing import publish_forecasts
 from culicast.lifecycle.scorecard import update_scorecard
 from culicast.lifecycle.storage import load_inputs
 from culicast.lifecycle.workspace import Workspace
@@ -69,6 +70,8 @@ def _issue_all(
                 step(update_scorecard, "score past forecasts")(workspace, model, tables)
             except CulicastError as error:  # the forecast is out, and stands
                 log.warning("The scorecard of %s was not updated: %s", model, error)
+    with failures.of("The copy to publish.to"):  # also of what an earlier run could not copy
+        step(publish_forecasts, "copy to readers")(workspace)
     return days, failures
 
 
@@ -97,8 +100,8 @@ def _issue_day(
         told = dict.fromkeys([*forecasting.all_notes(issued), *failures.notes[earlier:], *notes])
         with failures.of(occasion.model):
             try:
-                publish = step(forecasting.issue, f"publish {occasion.model}")
-                issued.insert(0, publish(workspace, occasion, tables, list(told), issued))
+                issue = step(forecasting.issue, f"forecast {occasion.model}")
+                issued.insert(0, issue(workspace, occasion, tables, list(told), issued))
             except NotReadyError:
                 if occasion.late:
                     overdue.give_up(workspace, occasion)

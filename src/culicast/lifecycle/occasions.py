@@ -36,7 +36,7 @@ def on_request(workspace: Workspace, as_of: date) -> list[Occasion]:
 
 
 def replays(workspace: Workspace, first: date, last: date) -> list[Occasion]:
-    """Every issue day between two dates. One version serves all that is replayed of a season."""
+    """Every issue day between two dates. A season's version has seen none of that season."""
     if first > last:
         raise InputError(f"--from {first} is after --to {last}")
     registry = Registry(workspace)
@@ -50,17 +50,17 @@ def replays(workspace: Workspace, first: date, last: date) -> list[Occasion]:
         for champion in found
     }
     for year in range(first.year, last.year + 1):
-        span = max(first, date(year, 1, 1)), min(last, date(year, 12, 31))
         season, refusals = [], []
         for champion in found:
-            if not (days := issue_days(registry, champion, *span)):
+            whole = issue_days(registry, champion, date(year, 1, 1), date(year, 12, 31))
+            if not (days := [day for day in whole if first <= day <= last]):
                 continue
-            if version := unspoiled(registry, champion, passed[champion.model], days[0]):
+            if version := unspoiled(registry, champion, passed[champion.model], whole[0]):
                 season += [Occasion(version.model, version.number, d, replay=True) for d in days]
             else:
                 refusals.append(
                     f"Every version of {champion.model} that passed the gate has seen data later "
-                    f"than {days[0]}, so none can replay {year}. First train one with "
+                    f"than {whole[0]}, so none can replay {year}. First train one with "
                     f"`culicast run {champion.model} --through {year - 1}-12-31`"
                 )
         if refusals and not season:
