@@ -21,6 +21,8 @@ from culicast.containers.generate import survey
 from culicast.containers.network import training
 from culicast.containers.network.classifier import START_SPREAD
 from culicast.core.metrics import Floats
+from figures import Figure, Trial, faster, judged
+from timing import Cost
 
 UNITS = 10
 Fitted = tuple[Callable[[Floats], Floats], int]  # a scorer, and the epochs that it took
@@ -102,30 +104,43 @@ def sweep(seed: int, balance: str) -> Iterator[tuple[int, Floats, Floats, Floats
         yield count, X[train], y[train], weight, X[test], y[test]
 
 
+def compare(seed: int, balance: str, max_epochs: int) -> pd.DataFrame:
+    """CPU seconds, epochs and test AUC of each fit, on each side."""
+    threadpool_limits(1)
+    ours(np.eye(2), np.arange(2.0), np.ones(2), 0, 1)  # loads the compiled code
+    rows = []
+    for count, X, y, weight, test_X, test_y in sweep(seed, balance):
+        row = {"variables": count, "rows": len(X), "columns": X.shape[1]}
+        row["distinct"] = len(np.unique(X, axis=0))
+        for side in (plain, ours):
+            began = time.process_time()
+            score, epochs = side(X, y, weight, seed, max_epochs)
+            row[f"{side.__name__}_s"] = time.process_time() - began
+            row[f"{side.__name__}_epochs"] = epochs
+            row[f"{side.__name__}_auc"] = roc_auc_score(test_y, score(test_X))
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def figures(trial: Trial) -> Iterator[Figure]:
+    table = compare(trial.seed, "weigh", 3 if trial.tiny else 1000)
+    costs = (Cost(table[f"{side}_s"].sum()) for side in ("ours", "plain"))
+    yield faster("the paper's eight fits against dense NumPy, in CPU time", *costs, 5)
+    mine, theirs = (table[f"{side}_auc"].mean() for side in ("ours", "plain"))
+    figure = f"{mine:.4f} against {theirs:.4f}"
+    yield judged("their mean test AUC", figure, "the same, to 0.005", mine >= theirs - 0.005)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
     parser.add_argument("--balance", choices=["weigh", "repeat", "drop"], default="weigh")
     parser.add_argument("--max-epochs", type=int, default=1000)
     options = parser.parse_args()
-    threadpool_limits(1)
-    began = time.process_time()
-    ours(np.eye(2), np.arange(2.0), np.ones(2), 0, 1)
-    print(f"Loading the compiled code, once per process: {time.process_time() - began:.1f} s")
     for seed in options.seeds:
-        rows = []
-        for count, X, y, weight, test_X, test_y in sweep(seed, options.balance):
-            row = {"variables": count, "columns": X.shape[1], "distinct": len(np.unique(X, axis=0))}
-            for side in (plain, ours):
-                began = time.process_time()
-                score, epochs = side(X, y, weight, seed, options.max_epochs)
-                row[f"{side.__name__}_s"] = time.process_time() - began
-                row[f"{side.__name__}_epochs"] = epochs
-                row[f"{side.__name__}_auc"] = roc_auc_score(test_y, score(test_X))
-            rows.append(row)
-        table = pd.DataFrame(rows)
+        table = compare(seed, options.balance, options.max_epochs)
         total, mean = table.sum(), table.mean()
-        print(f"\nSeed {seed}, {len(X):,} training rows\n{table.round(3).to_string(index=False)}")
+        print(f"\nSeed {seed}\n{table.round(3).to_string(index=False)}")
         print(
             f"CPU time {total['plain_s']:.1f} s plain, {total['ours_s']:.1f} s ours: "
             f"{total['plain_s'] / total['ours_s']:.1f} times as fast. "

@@ -1,16 +1,12 @@
 """From 12-megapixel JPEGs to grades on a CPU, against the paper's way.
 
-    python benchmarks/facade_cpu.py WORKSPACE
-
-WORKSPACE has a `facade` champion. The JPEGs are the reference road photos, enlarged, with noise
-added so that they cost as much to decode as a phone's.
+The JPEGs are the reference road photos, enlarged, with noise added so that they cost as much to
+decode as a phone's. The champion has default settings, and learns from 150 others.
 """
 
-import argparse
 import copy
-import os
-import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -23,26 +19,28 @@ from culicast.core.threads import side_by_side
 from culicast.facade import scorer
 from culicast.facade.backbones import create_backbone, normalisation
 from culicast.facade.learners import Learned
+from culicast.facade.model import MODEL
 from culicast.facade.networks import tuned_network
 from culicast.facade.params import RECIPES
 from culicast.facade.photos import pixels, reduce_photo
 from culicast.facade.training import scorer_files
-from timing import culicast
+from figures import Figure, Trial, faster, judged, reference_data
+from timing import Cost, culicast
 
-ROADS = Path(os.environ["CULICAST_REFERENCE_DATA"], "facades", "dnit_roads")
+ROADS = reference_data() / "facades" / "dnit_roads"
 PAPER = RECIPES["paper"]
 
 
-def enlarge(images, folder):
-    noise = np.random.default_rng(0).normal(0, 3, (3000, 4000, 1)).astype(np.int16)
+def enlarge(images, folder, seed):
+    folder.mkdir()
+    noise = np.random.default_rng(seed).normal(0, 3, (3000, 4000, 1)).astype(np.int16)
 
     def write(image):
         large = np.asarray(Image.open(ROADS / image).resize((4000, 3000), Image.Resampling.BICUBIC))
         path = folder / Path(image).name
         Image.fromarray((large + noise).clip(0, 255).astype(np.uint8)).save(path, quality=92)
-        return path
 
-    return side_by_side(write, images)
+    side_by_side(write, images)
 
 
 def graded_efficientnet(labels):
@@ -77,51 +75,62 @@ def timed(work, *arguments):
     return work(*arguments), time.perf_counter() - began
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workspace", type=Path)
-    parser.add_argument("--photos", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    labels = pd.read_csv(ROADS / "labels.csv").sample(frac=1, random_state=options.seed)
-    network, features = graded_efficientnet(labels.tail(200))
+def prepare(trial: Trial) -> Path:
+    def make(folder: Path) -> None:
+        labels = pd.read_csv(ROADS / "labels.csv").sample(frac=1, random_state=trial.seed)
+        enlarge(labels["image"].head(2 if trial.tiny else 200), folder / "many", trial.seed)
 
-    with tempfile.TemporaryDirectory() as scratch:
-        many, few, weights = (Path(scratch, name) for name in ("many", "few", "weights"))
-        for folder in (many, few, weights):
-            folder.mkdir()
-        paths = enlarge(labels["image"].head(options.photos), many)
-        for path in paths[: len(paths) // 10]:
-            (few / path.name).hardlink_to(path)
-        print(f"{len(paths)} JPEGs of {np.mean([p.stat().st_size for p in paths]) / 1e6:.1f} MB")
-
-        five = [copy.deepcopy(network) for _ in range(5)]
-        the_papers_way(paths[:1], five)
-        paper = timed(the_papers_way, paths[:40], five)[1] / len(paths[:40])
-        print(f"the paper's way, five networks, without start-up: {paper * 1000:.0f} ms a photo")
-        costs = {}
-        for folder, count in ((few, len(paths) // 10), (many, len(paths))):
-            command = ("facade", "score", folder, "--out", folder.with_suffix(".csv"))
-            costs[count] = culicast("-C", options.workspace, *command)
-            print(f"facade score on {count}: {costs[count]}")
-        small, large = costs
-        whole = costs[large].seconds / large
-        further = (costs[large].seconds - costs[small].seconds) / (large - small)
-        print(f"  with start-up: {whole * 1000:.0f} ms a photo, {paper / whole:.1f}x")
-        print(f"  each further photo: {further * 1000:.0f} ms, {paper / further:.1f}x")
-
+        fitted = labels.groupby("grade").tail(2) if trial.tiny else labels.tail(200)
+        network, features = graded_efficientnet(fitted)
+        torch.save(network, folder / "efficientnet.pt")
         onnx, head = tuned_network(network, PAPER.side)
         learned = Learned([onnx], [head], np.empty(0), features)
+        (folder / "weights").mkdir()
         for name, content in scorer_files(learned, PAPER, limit=np.inf).items():
-            (weights / name).write_bytes(content)
-        theirs, slow = timed(the_papers_way, paths, [network])
-        ours, fast = timed(scorer.load(weights), pd.DataFrame({"image": map(str, paths)}))
-        print(
-            f"one EfficientNet: {fast / len(paths) * 1000:.0f} ms a photo against "
-            f"{slow / len(paths) * 1000:.0f}, {slow / fast:.1f}x; the same grade on "
-            f"{(ours['grade'] == theirs).mean():.1%}; grades given: {np.bincount(theirs)[1:]}"
-        )
+            (folder / "weights" / name).write_bytes(content)
+
+        root, taught = folder / "workspace", labels.tail(150).rename(columns={"segment": "group"})
+        (folder / "images").mkdir()
+        for image in taught["image"]:
+            (folder / image).write_bytes((ROADS / image).read_bytes())
+        taught.to_csv(folder / "grades.csv", index=False)
+        culicast("init", root)
+        if trial.tiny:
+            culicast("-C", root, "set", *(f"facade.{each}" for each in MODEL.demo_settings))
+        culicast("-C", root, "add", "facades", folder / "grades.csv")
+        culicast("-C", root, "run")
+        culicast("-C", root, "models", "promote", "facade", 1, "--force", "--reason", "timing")
+
+    return trial.made("photos", make)
 
 
-if __name__ == "__main__":
-    main()
+def figures(trial: Trial) -> Iterator[Figure]:
+    folder, few = prepare(trial), trial.scratch / "few"
+    paths, root = sorted((folder / "many").iterdir()), folder / "workspace"
+    sample = paths[: max(1, len(paths) // 10)]
+    few.mkdir()
+    for path in sample:
+        (few / path.name).hardlink_to(path)
+
+    def score(photos: Path) -> Cost:
+        (root / ".culicast" / "cache" / "facade-scores.db").unlink(missing_ok=True)
+        out = trial.scratch / f"{photos.name}.csv"
+        return culicast("-C", root, "facade", "score", photos, "--out", out)
+
+    network = torch.load(folder / "efficientnet.pt", weights_only=False)
+    five = [copy.deepcopy(network) for _ in range(5)]
+    the_papers_way(paths[:1], five)
+    paper = Cost(timed(the_papers_way, sample, five)[1] / len(sample))
+    small, large = score(few), score(folder / "many")
+    what = f"a photo of {len(paths)} by `facade score`, with start-up, against five EfficientNets"
+    yield faster(what, Cost(large.seconds / len(paths)), paper, 5)
+    what, figure = f"on {len(sample)} photos, and on {len(paths)}", f"{small}; {large}"
+    yield judged(what, figure, "flat memory, to a fifth", large.megabytes < 1.2 * small.megabytes)
+
+    theirs, slow = timed(the_papers_way, paths, [network])
+    ours, fast = timed(scorer.load(folder / "weights"), pd.DataFrame({"image": map(str, paths)}))
+    what = "a photo by one EfficientNet, against the same weights run the paper's way"
+    yield faster(what, Cost(fast / len(paths)), Cost(slow / len(paths)), 2)
+    same = (ours["grade"] == theirs).mean()
+    yield judged("photos given the same grade", f"{same:.1%}", "98%", same >= 0.98)
+    yield Figure("the GPU loop", "needs a GPU: benchmarks/facade_gpu.py", "5x", "skipped")

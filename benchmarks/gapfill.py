@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 from scipy.ndimage import zoom
 
 from culicast.wnv.gapfill import fill_gaps
+from figures import Figure, Trial, judged
 
 # Mean absolute errors in kelvin by gap size, of the best method in Sarafanov et al. (2020),
 # Remote Sensing 12, 3865. It also draws on later days and on biomes.
@@ -18,6 +20,7 @@ PUBLISHED = {
 }
 ITALY = (1300, 1000)
 IMAGES = 46  # a year at 8 days
+TARGET = 260_000
 
 
 def load(path: Path) -> np.ndarray:
@@ -57,30 +60,38 @@ def field(random: np.random.Generator, roughness: float) -> np.ndarray:
     return noise[: ITALY[0], : ITALY[1]] / noise.std()
 
 
-def speed() -> None:
-    random = np.random.default_rng(0)
+def speed(seed: int, images: int, shares: Sequence[float]) -> Iterator[tuple[str, float]]:
+    """Filled pixels per CPU second, for each share of cloud on land alone and amid sea."""
+    random = np.random.default_rng(seed)
     terrain, coast = field(random, 0.8), field(random, 0.5)
     land = coast > np.quantile(coast, 0.75)
-    clear = np.array([290 + 4 * terrain + 2 * field(random, 0.6) for _ in range(IMAGES)])
-    clouds = [field(random, 0.7) for _ in range(IMAGES)]
-    dates = [date(2020, 1, 1) + timedelta(8 * step) for step in range(IMAGES)]
+    clear = np.array([290 + 4 * terrain + 2 * field(random, 0.6) for _ in range(images)])
+    clouds = [field(random, 0.7) for _ in range(images)]
+    dates = [date(2020, 1, 1) + timedelta(8 * step) for step in range(images)]
     fill_gaps(np.where(land, clear[:2], np.nan), dates[:2])  # compiles
 
-    print(f"Filled pixels per CPU second, {IMAGES} generated images of {ITALY[0]} x {ITALY[1]}")
-    for name, surface, where in (
-        ("no sea", np.ones_like(land), None),
-        ("75% sea, left out", land, land),
-        ("75% sea, filled too", land, None),
-    ):
-        for share in (0.05, 0.15, 0.4):
+    def rate(stack: np.ndarray, where: np.ndarray | None = None) -> float:
+        start = time.process_time()
+        filled = fill_gaps(stack, dates, where)
+        seconds = time.process_time() - start
+        return (np.isnan(stack).sum() - np.isnan(filled).sum()) / seconds
+
+    for name, surface in (("no sea", np.ones_like(land)), ("75% sea, left out", land)):
+        for share in shares:
             stack = clear.copy()
             for image, cloud in zip(stack, clouds, strict=True):
                 image[~surface | (cloud > np.quantile(cloud[surface], 1 - share))] = np.nan
-            start = time.process_time()
-            filled = fill_gaps(stack, dates, where)
-            seconds = time.process_time() - start
-            count = np.isnan(stack).sum() - np.isnan(filled).sum()
-            print(f"  {name:20} {share:4.0%} cloud {count / seconds:10,.0f} ({seconds:.1f} s)")
+            yield f"{name}, {share:.0%} cloud", rate(stack, None if surface.all() else surface)
+    clear[random.random(clear.shape, np.float32) < 0.05] = np.nan
+    yield "no sea, 5% as scattered pixels", rate(clear)
+
+
+def figures(trial: Trial) -> Iterator[Figure]:
+    """The least cloud, which is the slowest per pixel."""
+    images = 2 if trial.tiny else IMAGES
+    for name, rate in speed(trial.seed, images, [0.05]):
+        what = f"`fill_gaps`, {images} images of {ITALY[0]}x{ITALY[1]}; {name}"
+        yield judged(what, f"{rate:,.0f} pixels per CPU second", f"{TARGET:,}", rate >= TARGET)
 
 
 if __name__ == "__main__":
@@ -89,4 +100,6 @@ if __name__ == "__main__":
             accuracy(site.parent)
     else:
         print("Accuracy is skipped: CULICAST_REFERENCE_DATA is not set")
-    speed()
+    print(f"Filled pixels per CPU second, {IMAGES} generated images of {ITALY[0]} x {ITALY[1]}")
+    for name, rate in speed(0, IMAGES, (0.05, 0.15, 0.4)):
+        print(f"  {name:32} {rate:10,.0f}")

@@ -5,7 +5,7 @@ XGBoost is given its best input, a C-contiguous (pixel, feature) array made befo
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from scipy.ndimage import gaussian_filter, zoom
 
 from culicast.core.rasters import Image
 from culicast.wnv.kernel import predict_map
+from figures import Figure, Trial, faster, judged
+from timing import Cost
 
 SIDE = 500
 TRAINING_ROWS = 20_000
@@ -55,11 +57,19 @@ CASES = [
     Case(200, 10, 30, 0),
     Case(1000, 10, 70, 15),
 ]
+# For `everything.py`: the case most like a real map, white noise, and the slowest smooth cases.
+JUDGED = [
+    CASES[0],
+    Case(500, 6, 70, 0),
+    Case(100, 3, 70, 60),
+    Case(100, 6, 70, 4),
+    Case(200, 10, 30, 4),
+]
 
 
-def fields(case: Case) -> Image:
-    random = np.random.default_rng(0)
-    stack = random.standard_normal((case.features, SIDE, SIDE), np.float32)
+def fields(case: Case, seed: int, side: int = SIDE) -> Image:
+    random = np.random.default_rng(seed)
+    stack = random.standard_normal((case.features, side, side), np.float32)
     for field in stack[10 if case.upsampled else 0 :]:
         if case.upsampled:
             field[:] = zoom(
@@ -72,9 +82,9 @@ def fields(case: Case) -> Image:
     return stack
 
 
-def train(case: Case, pixels: Image) -> xgboost.Booster:
+def train(case: Case, pixels: Image, seed: int) -> xgboost.Booster:
     """On labels that depend on every feature, and are noisy enough to fill the trees."""
-    random = np.random.default_rng(1)
+    random = np.random.default_rng(seed + 1)
     rows = pixels[random.choice(len(pixels), TRAINING_ROWS, replace=False)]
     known = np.nan_to_num(rows)
     weights = random.standard_normal(case.features) / np.sqrt(case.features)
@@ -90,9 +100,18 @@ def timed(predict: Callable[..., Image], *arguments: object) -> tuple[float, Ima
     return time.perf_counter() - began, found
 
 
-def compare(booster: xgboost.Booster, stack: Image, pixels: Image, repeats: int) -> str:
-    """Each side's best time, taking turns. The first call also converts the model."""
-    cells, difference = [], 0.0
+class Race(NamedTuple):
+    ours: float
+    theirs: float
+    first_call: float  # on one thread, this also converts the model
+    difference: float
+
+
+def compare(case: Case, seed: int, repeats: int) -> Iterator[Race]:
+    """Each side's best time, taking turns, on one thread and then on two."""
+    stack = fields(case, seed)
+    pixels = np.ascontiguousarray(stack.reshape(case.features, -1).T)
+    booster = train(case, pixels, seed)
     for threads in (1, 2):
         booster.set_param({"nthread": threads})
         ours, theirs = [], []
@@ -101,12 +120,19 @@ def compare(booster: xgboost.Booster, stack: Image, pixels: Image, repeats: int)
             theirs.append(seconds)
             seconds, found = timed(predict_map, booster, stack)
             ours.append(seconds)
-            difference = np.maximum(difference, np.abs(found.ravel() - expected).max())
-        if threads == 1:
-            cells += [f"{min(theirs) * 1e3:,.0f}", f"{min(ours) * 1e3:,.0f}"]
-            cells.append(f"{min(theirs) / ours[0]:.1f}x")
-        cells.append(f"{min(theirs) / min(ours):.1f}x")
-    return " | ".join([*cells, f"{difference:.0e}"])
+        yield Race(min(ours), min(theirs), ours[0], np.abs(found.ravel() - expected).max())
+
+
+def figures(trial: Trial) -> Iterator[Figure]:
+    differences = []
+    for case in [Case(10, 3, 5, 15)] if trial.tiny else JUDGED:
+        for threads, race in enumerate(compare(case, trial.seed, 3), 1):
+            what = f"{case.trees} trees of depth {case.depth}, {case}, threads: {threads}"
+            what = f"`predict_map` against `inplace_predict`; {what}"
+            yield faster(what, Cost(race.ours), Cost(race.theirs), 8 if case.blur else 1)
+            differences.append(race.difference)
+    largest = np.max(differences)
+    yield judged("their largest difference", f"{largest:.0e}", "1e-05", largest <= 1e-5)
 
 
 def main() -> None:
@@ -119,10 +145,13 @@ def main() -> None:
     columns += ["1 thread", "2 threads", "Largest difference"]
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for case in CASES:
-        stack = fields(case)
-        pixels = np.ascontiguousarray(stack.reshape(case.features, -1).T)
-        figures = compare(train(case, pixels), stack, pixels, repeats)
-        print(f"| {case.trees} | {case.depth} | {case.features} | {case} | {figures} |", flush=True)
+        alone, paired = compare(case, 0, repeats)
+        cells = [case.trees, case.depth, case.features, case]
+        cells += [f"{seconds * 1e3:,.0f}" for seconds in (alone.theirs, alone.ours)]
+        ratios = alone.theirs / alone.first_call, alone.theirs / alone.ours
+        cells += [f"{ratio:.1f}x" for ratio in (*ratios, paired.theirs / paired.ours)]
+        cells.append(f"{np.maximum(alone.difference, paired.difference):.0e}")
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,11 +7,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-import culicast.lifecycle  # noqa: F401  (turns the tools' telemetry off)
+from figures import Figure, Trial, judged, reference_data
 
-ITALY = Path(os.environ["CULICAST_REFERENCE_DATA"], "italy")
 CULICAST = Path(sys.executable).with_name("culicast")
 
 # Each is a fresh process in a fresh folder, doing the least that its tool can.
@@ -37,7 +37,7 @@ MODEL.train(load_tables(Path(sys.argv[1])), MODEL.params(), in_turn)
 
 
 def seconds(*command: object, folder: Path | None = None) -> float:
-    variables = {name: value for name, value in os.environ.items() if "BYTECODE" not in name}
+    variables = dict(os.environ)
     if folder:
         variables |= {
             "PREFECT_HOME": str(folder),
@@ -50,36 +50,35 @@ def seconds(*command: object, folder: Path | None = None) -> float:
     return time.perf_counter() - began
 
 
-def race(name: str, ours: list[object], statement: str, limit: float) -> None:
-    pairs = [(seconds(CULICAST, *ours), seconds(sys.executable, "-c", statement)) for _ in range(9)]
+def race(name: str, ours: list[object], peer: str, limit: float, tries: int) -> Figure:
+    pairs = [(seconds(CULICAST, *ours), seconds(sys.executable, "-c", peer)) for _ in range(tries)]
     mine, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
-    print(f"{name}: {mine:.2f} s, `{statement}` {theirs:.2f} s: {mine / theirs:.2f}x of {limit}x")
+    return within(f"`{name}` against `{peer}`, median of {tries}", mine, theirs, limit)
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        root = Path(scratch, "workspace")
-        seconds(CULICAST, "init", root)
-        for file in ("areas.geojson", "detections.csv", "weather.csv"):
-            took = seconds(CULICAST, "-C", root, "add", Path(file).stem, ITALY / file)
-            print(f"add {file}: {took:.1f} s")
-        shutil.rmtree(root / ".culicast" / "validation")  # so that the run validates too
-        run = [CULICAST, "-C", root, "run", "--through", "2022-12-31"]
-        whole = seconds(*run)
-
-        prepared = root / "build" / "wnv-area" / "prepared"
-        parts = {"training": seconds(sys.executable, "-c", TRAINING, prepared)}
-        for tool, code in START_UPS.items():
-            folder = Path(tempfile.mkdtemp(dir=scratch))
-            parts[tool] = seconds(sys.executable, "-c", code, folder=folder)
-        total = sum(parts.values())
-        print(", ".join(f"{name} {took:.1f} s" for name, took in parts.items()))
-        print(f"first run: {whole:.1f} s, those parts {total:.1f} s: {whole / total:.2f}x of 1.5x")
-        print(f"unchanged run: {seconds(*run):.1f} s")
-        print(f"forecast: {seconds(CULICAST, '-C', root, 'forecast', '--as-of=2023-07-28'):.1f} s")
-        race("--help", ["--help"], "import pandas", 1)
-        race("models list", ["-C", root, "models", "list", "wnv-area"], "import mlflow", 1.5)
+def within(what: str, ours: float, theirs: float, limit: float) -> Figure:
+    figure = f"{ours / theirs:.2f}x: {ours:.3g} s against {theirs:.3g} s"
+    return judged(what, figure, f"at most {limit}x", ours <= limit * theirs)
 
 
-if __name__ == "__main__":
-    main()
+def figures(trial: Trial) -> Iterator[Figure]:
+    root, tries = trial.scratch / "workspace", 1 if trial.tiny else 5
+    seconds(CULICAST, "init", root)
+    for file in ("areas.geojson", "detections.csv", "weather.csv"):
+        seconds(CULICAST, "-C", root, "add", Path(file).stem, reference_data() / "italy" / file)
+    shutil.rmtree(root / ".culicast" / "validation")  # so that the run validates too
+    run = [CULICAST, "-C", root, "run", "--through", "2022-12-31"]
+    whole = seconds(*run)
+
+    prepared = root / "build" / "wnv-area" / "prepared"
+    parts = {"training": seconds(sys.executable, "-c", TRAINING, prepared)}
+    for tool, code in START_UPS.items():
+        folder = Path(tempfile.mkdtemp(dir=trial.scratch))
+        parts[tool] = seconds(sys.executable, "-c", code, folder=folder)
+    listed = ", ".join(f"{name} {took:.1f} s" for name, took in parts.items())
+    yield within(f"first `run` on Italy against {listed}", whole, sum(parts.values()), 1.5)
+    yield judged("that `run`", f"{whole:.1f} s", "under a minute", whole < 60)
+    yield Figure("unchanged `run`", f"{seconds(*run):.1f} s")
+    yield race("--help", ["--help"], "import pandas", 1, tries)
+    listing = ["-C", root, "models", "list", "wnv-area"]
+    yield race("models list", listing, "import mlflow", 1.5, tries)
