@@ -3,7 +3,7 @@
 import os
 import secrets
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 from culicast.core.errors import CulicastError, InputError
 from culicast.core.settings import Team
 from culicast.core.teams import Result, Together, Worker
-from culicast.lifecycle.cluster import live_nodes, results_of
+from culicast.lifecycle.cluster import POLL_S, Nodes, RoomWatch, live_nodes, results_of
 
 _STORAGE_VARIABLE = "CULICAST_RAY_STORAGE"
 _RESTARTS = 3
@@ -33,9 +33,7 @@ def on_ray_train(storage: Path, autoscaling: bool) -> Together:
     return partial(_run_teams, storage.resolve(), autoscaling)
 
 
-def plan_teams(
-    team: Team, nodes: Sequence[Mapping[str, float]], autoscaling: bool = False
-) -> tuple[Team, int]:
+def plan_teams(team: Team, nodes: Nodes, autoscaling: bool = False) -> tuple[Team, int]:
     """What each worker gets, and how many teams the nodes hold at once."""
     has_gpus = any(node.get("GPU") for node in nodes)
     gpus = float(has_gpus) if team.gpus == "auto" else team.gpus
@@ -43,12 +41,13 @@ def plan_teams(
         raise InputError(
             "params.yaml: team.gpus: a worker uses one GPU. Raise team.workers instead"
         )
-    places, roomy = 0, 0
-    for node in nodes:
-        by_cpu = int(node.get("CPU", 0) // team.cpus)
-        places += min(by_cpu, int(node.get("GPU", 0)) * int(1 / gpus)) if gpus else by_cpu
-        memory = node.get("memory", 0) + node.get("object_store_memory", 0)
-        roomy += int(memory // _BYTES_PER_CPU_TEAM) if by_cpu else 0
+    team = team.model_copy(update={"gpus": gpus})
+    places = _places(team, nodes)
+    roomy = sum(
+        int((node.get("memory", 0) + node.get("object_store_memory", 0)) // _BYTES_PER_CPU_TEAM)
+        for node in nodes
+        if node.get("CPU", 0) >= team.cpus
+    )
     if places < team.workers and not autoscaling:  # Ray would wait for ever
         raise InputError(
             f"params.yaml: team.workers is {team.workers}, but Ray's nodes have room for {places} "
@@ -56,7 +55,16 @@ def plan_teams(
             "ray.autoscaling=true if a cluster adds nodes on demand"
         )
     at_once = places // team.workers if gpus else min(places // team.workers, roomy)
-    return team.model_copy(update={"gpus": gpus}), max(1, at_once)
+    return team, max(1, at_once)
+
+
+def _places(team: Team, nodes: Nodes) -> int:
+    """How many of its workers the nodes hold."""
+    gpus, places = float(team.gpus), 0
+    for node in nodes:
+        by_cpu = int(node.get("CPU", 0) // team.cpus)
+        places += min(by_cpu, int(node.get("GPU", 0)) * int(1 / gpus)) if gpus else by_cpu
+    return places
 
 
 def _run_teams(
@@ -77,6 +85,7 @@ def _run_teams(
     running: dict[Any, tuple[int, Any]] = {}
     results: dict[int, Result] = {}
     waiting = list(enumerate(jobs))
+    watch = RoomWatch(lambda nodes: grows or _places(team, nodes) >= team.workers)
     try:
         while waiting or running:
             while waiting and (grows or len(running) < at_once):
@@ -86,9 +95,10 @@ def _run_teams(
                 fitter: Any = fitters.remote()
                 task = fitter.fit.remote(work, team, files, folder, f"job-{number}")
                 running[task] = number, fitter
-            (done,), _ = ray.wait(list(running))
-            results[running[done][0]] = results_of(done)
-            ray.kill(running.pop(done)[1])
+            for done in ray.wait(list(running), timeout=POLL_S)[0]:
+                results[running[done][0]] = results_of(done)
+                ray.kill(running.pop(done)[1])
+            watch.check()
     finally:
         for _, fitter in running.values():
             ray.kill(fitter)
