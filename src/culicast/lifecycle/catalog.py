@@ -4,7 +4,7 @@ import pkgutil
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from culicast.core.errors import CulicastError, InputError, some
 
@@ -12,15 +12,7 @@ if TYPE_CHECKING:
     from culicast.core.model import Model
     from culicast.core.schema import Schema
 
-
-class Service(NamedTuple):
-    """A source that gives one input's whole table."""
-
-    gives: str
-    dated_by: str  # the input whose first date says how far back to ask
-
-
-SERVICES = {"open-meteo": Service(gives="weather", dated_by="detections")}
+TABLE_SERVICES = {"open-meteo": "weather"}  # the input whose whole table each gives
 _BUILT_IN = {
     "wnv-area": "culicast.wnv.area.model:MODEL",
     "wnv-map": "culicast.wnv.map.model:MODEL",
@@ -91,3 +83,8 @@ def inputs() -> "dict[str, Schema]":
                     "import the schema of the model that has it, or rename it"
                 )
     return dict(sorted(schemas.items(), key=lambda item: not item[1].polygons))
+
+
+def event_inputs() -> list[str]:
+    """Those that list events. Their first date says how far back to ask a service."""
+    return [name for name, schema in inputs().items() if schema.open_ended]
