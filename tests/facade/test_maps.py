@@ -55,8 +55,8 @@ def written(name):
     return pd.read_csv(f"scores-map/{name}.csv", dtype={"area": "str"}).set_index("area")
 
 
-def page(tmp_path):
-    return BeautifulSoup((tmp_path / "scores-map/map.html").read_text(), "html.parser")
+def page(tmp_path, name="map"):
+    return BeautifulSoup((tmp_path / f"scores-map/{name}.html").read_text(), "html.parser")
 
 
 def interval(values):
@@ -170,10 +170,36 @@ def test_the_page_gives_age_and_credit_and_keeps_text_as_text(run, tmp_path):
 
     assert written("areas").loc["A", ["age_years", "undated"]].tolist() == [6.0, 2]
     assert "as it is: 2." in told["notes"][0]
-    shown = page(tmp_path)
-    assert all(text in shown.text for text in ("<b>cam", "CC BY-SA", "=Ana", "</script><b>"))
-    assert "v2-3" in shown.select("#areas path")[-1]["class"]
+    for shown in (page(tmp_path), page(tmp_path, "map.it")):
+        assert all(text in shown.text for text in ("<b>cam", "CC BY-SA", "=Ana", "</script><b>"))
+        assert "v2-3" in shown.select("#areas path")[-1]["class"]
+    assert "</script><b>" in page(tmp_path, "worklist.pt").text
     assert "'=Ana" in (tmp_path / "scores-map/credits.csv").read_text()
+
+
+def test_a_crews_sheet_has_every_visit_in_its_language(run, tmp_path):
+    houses = photos("A", [1] * 1250, building=[f"n{n}" for n in range(1250)])
+    told = run([houses, photos("A", [None])], "--by", "building", "--budget", 210)
+    sheet = page(tmp_path, "worklist.pt")
+    assert told["files"]["worklist_page_pt"] == "scores-map/worklist.pt.html"
+    assert [name.text for name in sheet.select(".place b")] == list(written("worklist")["building"])
+    assert sheet.h1.text == "Lista de visitas: 210 de um máximo de 210 imóveis"
+    for text in ("1 sem nota", "-22.89950, -47.05950", "modelo de linguagem"):
+        assert text in sheet.text
+    assert "1.250" in page(tmp_path, "map.pt").select_one(".facts").text
+    assert "de 2,5 a 3" in page(tmp_path, "map.pt").text
+
+
+def test_publishing_adds_a_revision_only_for_a_different_map(run, tmp_path):
+    sent = [
+        run([photos("A", [grade] * 5)], "--publish", "site")["published"] for grade in (3, 3, 1)
+    ]
+    today, site = date.today(), tmp_path / "site/facade"
+    assert sent == [str(site / f"{today}/r{number}") for number in (1, 1, 2)]
+    made = {path.name for path in (tmp_path / "scores-map").iterdir()}
+    assert made - {path.name for path in (site / f"{today}/r1").iterdir()} == {"buildings.csv"}
+    assert f"url={today}/r2/map.pt.html" in (site / "latest.pt.html").read_text()
+    assert pd.read_csv(site / "latest.csv")["mean_grade"].tolist() == [1]
 
 
 def test_with_no_area_known_there_is_still_a_map(run, tmp_path):

@@ -1,13 +1,16 @@
 import json
 import re
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from scipy.special import logit
 
 from culicast.core.drift import measure_drift
+from culicast.core.language import Message
 from culicast.core.model import Outlook, in_turn
 from culicast.wnv.area import bulletin, report
 from culicast.wnv.area.backtest import train
@@ -27,7 +30,7 @@ def trained(generated):
 
 @pytest.fixture
 def publish(trained, tmp_path):
-    def publish(inputs, params=PARAMS):
+    def publish(inputs, params=PARAMS, **changes):
         tables = prepare(inputs, params, AS_OF)
         rows = forecast_rows(tables, params, AS_OF)
         rows = rows.join(Scorer(trained.weights)(rows))
@@ -36,7 +39,7 @@ def publish(trained, tmp_path):
         unused = dict.fromkeys(("details", "weights", "score", "cache", "spread"))
         known = AS_OF, rows, drift, [], 7, trained.data_through, metrics, []
         outlook = Outlook(*known, companions={}, **unused)
-        products = bulletin.publish(tables, params, outlook, tmp_path)
+        products = bulletin.publish(tables, params, replace(outlook, **changes), tmp_path)
         table = pd.read_csv(products.files["bulletin"], index_col="area")
         return table, products.files["report"].read_text(), " ".join(products.notes)
 
@@ -97,12 +100,61 @@ def test_silence_and_drift_are_announced(publish, inputs):
     assert re.search(r"unlike.*\(.*weather", publish(inputs | {"weather": weather})[2])
 
 
-def test_names_stay_text(publish, inputs):
-    inputs["areas"].loc[[1, 2], "name"] = ["<script>alert(1)</script>", "=1+1"]
-    table, page, _ = publish(inputs)
-    assert "<script>" not in page
-    assert "&lt;script&gt;alert(1)" in page
+def pages_in(folder):
+    texts = ((folder / f"bulletin{each}.html").read_text() for each in ("", ".it", ".pt"))
+    return [BeautifulSoup(text, "html.parser") for text in texts]
+
+
+def test_names_stay_text(publish, inputs, tmp_path):
+    odd = "<script>{day} 1.5%s & weather</script>"
+    inputs["areas"].loc[[1, 2], "name"] = [odd, "=1+1"]
+    table, *_ = publish(inputs, untrained_groups=["G01"])
+    for page in pages_in(tmp_path):
+        assert not page.script
+        assert odd in page.select_one(".notes").text
+        assert odd in page.select("table")[-1].text
     assert table["name"]["G02"] == "'=1+1"
+
+
+def test_translations_say_the_same_and_that_a_model_made_them(publish, inputs, tmp_path):
+    notice = Message("There is nothing from {model}, which failed.", model="wnv-map")
+    table, *_ = publish(inputs, notes=[notice])
+    english, italian, portuguese = pages = pages_in(tmp_path)
+    assert [page.html["lang"] for page in pages] == ["en-GB", "it", "pt-BR"]
+    assert italian.h1.text.endswith("previsione dal 13 agosto 2023 al 28 agosto 2023")
+    assert "Não há resultados de wnv-map" in portuguese.text
+    assert not english.select("#translated")
+    assert "modello linguistico" in italian.select_one("#translated").text
+    assert "modelo de linguagem" in portuguese.select_one("#translated").text
+    for page in pages:
+        assert page.select("td.number") == english.select("td.number")
+        assert len({link["href"] for link in page.select("nav a")}) == 2
+        assert all((tmp_path / link["href"]).exists() for link in page.select("a"))
+        assert not page.select(".banner")
+    for page in (italian, portuguese):
+        assert not re.search(r"\b(the|of|season|August|weather)\b", page.body.text)
+    assert "not yet positive" in set(table["status"])  # programs read these
+
+
+@pytest.mark.parametrize(
+    ("kind", "marks"),
+    [("late", "LATE,IN RITARDO,COM ATRASO"), ("replay", "REPLAY,SIMULAZIONE,SIMULAÇÃO")],
+)
+def test_a_late_forecast_and_a_replay_open_with_a_banner(publish, inputs, tmp_path, kind, marks):
+    publish(inputs, **{kind: True})
+    for page, mark in zip(pages_in(tmp_path), marks.split(","), strict=True):
+        assert page.h1.find_previous(class_="banner").b.text == mark
+        assert f'content: "{mark}"' in page.style.text  # at the top of each printed sheet
+        assert page.title.text.startswith(mark) == (kind == "replay")
+
+
+def test_chances_are_by_name_and_no_name_hides_another(publish, inputs, tmp_path):
+    inputs["areas"].loc[[1, 2, 4], "name"] = ["Twin", "Twin", "=1+1"]
+    table, *_ = publish(inputs, PARAMS.model_copy(update={"unsurveilled": ("G03",)}))
+    chances = bulletin.chances(tmp_path)
+    assert len(chances) == 29
+    for name, area in {"Twin (G01)": "G01", "Twin (G02)": "G02", "=1+1": "G04"}.items():
+        assert chances[name] == pytest.approx(table["probability"][area])
 
 
 def test_drivers_add_up_to_the_chance(trained):

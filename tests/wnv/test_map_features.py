@@ -79,7 +79,7 @@ def test_the_image_before_stands_in_for_a_few_but_not_for_stale_imagery(map_inpu
     holed = lags_of(without(images, "lst_day", "2024-05-08"))
     assert (holed.stand_ins, holed.late) == (1, {})
     with pytest.raises(
-        NotReadyError, match="stale: as of 2024-08-06, day temperature ends on 2024-07-02"
+        NotReadyError, match="stale: as of 6 August 2024, day temperature ends on 2 July 2024"
     ):
         lags_of(without(images, "lst_day", "2024-07-19", "2024-07-11", "2024-07-03"))
     with pytest.raises(NotReadyError, match="Too much imagery is missing: there is no NDVI"):

@@ -63,7 +63,7 @@ class Language:
         match value:
             case Message():
                 return self.fill(value.template, value.plural, value.values)
-            case str():
+            case str():  # unchanged, so that what a page has already escaped is not escaped again
                 return value
             case date():
                 return self._day(value, spec)

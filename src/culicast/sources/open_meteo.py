@@ -20,6 +20,7 @@ from filelock import FileLock
 from culicast.core.areas import inner_points
 from culicast.core.errors import InputError, UnreachableError
 from culicast.core.files import staged
+from culicast.core.language import Message
 from culicast.sources.quota import Quota
 
 FREE_URL = "https://archive-api.open-meteo.com/v1/archive"
@@ -114,8 +115,11 @@ def _work_through(todo: list[_Request], held: dict[int, pd.DataFrame], cache: Pa
             if days is None:
                 left = sum(rest.calls for rest in todo[done:])
                 return [
-                    f"Open-Meteo's quota is used up with {left:,} calls to go, so some weather is "
-                    "missing. A later run or forecast goes on from there."
+                    Message(
+                        "Open-Meteo's quota is used up with {calls:,} calls to go, so some weather "
+                        "is missing. A later run or forecast goes on from there.",
+                        calls=left,
+                    )
                 ]
             year = request.start.year
             held[year] = pd.concat([held[year], days], ignore_index=True)

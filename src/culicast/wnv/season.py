@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from culicast.core.errors import NotReadyError
+from culicast.core.language import Message
 from culicast.core.settings import ModelParams
 from culicast.core.steps import STEPS_PER_YEAR, Issue, Step
 
@@ -44,8 +45,14 @@ class SeasonParams(ModelParams):
         issue = Issue(as_of)
         if not self.in_season(issue.target):
             raise NotReadyError(
-                f"A forecast made on {as_of} is for step {issue.target.number}, outside the "
-                f"champion's season (steps {self.first_step} to {self.last_step}). "
-                f"The next issue day is {self.next_issue(as_of)}"
+                Message(
+                    "A forecast made on {day!s} is for step {step}, outside the champion's season "
+                    "(steps {first} to {last}). The next issue day is {next_day!s}",
+                    day=as_of,
+                    step=issue.target.number,
+                    first=self.first_step,
+                    last=self.last_step,
+                    next_day=self.next_issue(as_of),
+                )
             )
         return issue

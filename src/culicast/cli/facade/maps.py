@@ -41,6 +41,12 @@ def map_scores(
     by: Annotated[
         Literal["area", "building"], typer.Option(help="What the worklist ranks.")
     ] = "area",
+    destination: Annotated[
+        str | None,
+        typer.Option(
+            "--publish", metavar="DESTINATION", help="Also copy to a folder, or s3://BUCKET/PREFIX."
+        ),
+    ] = None,
     columns: options.Columns = None,
     ignored: options.Ignored = None,
     date_order: options.DateOrder = None,
@@ -55,9 +61,12 @@ def map_scores(
     """
     from culicast.core.tables import about
     from culicast.facade.maps.inputs import read_blocks, read_scores
-    from culicast.facade.maps.publish import files_in, publish
+    from culicast.facade.maps.publish import files_in, publish, send
     from culicast.facade.maps.survey import Plan, survey
+    from culicast.sources.destinations import check_destination
 
+    if destination:
+        check_destination(destination)
     spelling = options.spelling(
         columns, ignored, date_order=date_order, decimal=decimal, sheet=sheet
     )
@@ -68,6 +77,7 @@ def map_scores(
         found = survey(table, blocks, Plan(by, budget, min_photos, date.today()))
     found = replace(found, notes=[*found.notes, *notes])
     publish(found, files)
+    address = send(found, files, destination) if destination else None
 
     known = int(found.known.sum())
     first = json.loads(
@@ -85,6 +95,7 @@ def map_scores(
         "visits": len(found.worklist),
         "notes": found.notes,
         "files": files,
+        "published": address,
     }
 
     def for_people() -> None:
@@ -95,7 +106,10 @@ def map_scores(
             f"The share poor comes from {result['share_poor_from']}.",
             *found.notes,
             f"The worklist, for a budget of {budget:,} {by}s, is {files['worklist']}",
+            f"The sheet to print for a crew is {files['worklist_page']}",
             f"The map is {files['map']}",
+            "Both pages link to their Italian and Portuguese versions.",
+            *([f"Published to {address}"] if address else []),
         )
 
     session.show(result, for_people)

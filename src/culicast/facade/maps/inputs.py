@@ -8,6 +8,7 @@ import pandas as pd
 from culicast.core.areas import AREAS, open_shapes, read_areas
 from culicast.core.cells import plain
 from culicast.core.errors import InputError, name_rows, some
+from culicast.core.language import Message
 from culicast.core.schema import Column, Schema, Spelling
 from culicast.core.tables import about, read_table
 from culicast.facade.evaluation.table import check_scale
@@ -43,10 +44,15 @@ def read_blocks(
 ) -> tuple[gpd.GeoDataFrame, list[str]]:
     """`area`, `name` and `geometry` in the order of the ids, and notes for the user."""
     columns = {ours: theirs for ours, theirs in spelling.columns.items() if AREAS.column(ours)}
-    notes = []
+    notes: list[str] = []
     if "area" not in columns and (found := _id_column(path, layer, columns)):
         columns["area"] = found
-        notes.append(f"Areas are named by {found}, the only column of distinct text in their file.")
+        notes.append(
+            Message(
+                "Areas are named by {column}, the only column of distinct text in their file.",
+                column=found,
+            )
+        )
     areas = read_areas(path, Spelling(columns=columns, sheet=layer))
     ids = areas["area"]
     with about(str(path)):

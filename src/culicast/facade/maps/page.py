@@ -1,18 +1,23 @@
-"""The map that a health office reads."""
+"""The map that a health office reads, and the worklist that a crew carries."""
 
+from collections.abc import Iterator
+from functools import partial
 from itertools import islice, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
 
 from culicast.core import pages
+from culicast.core.language import LANGUAGES, Message
 from culicast.facade.maps.drawing import Sheet, dots
 from culicast.facade.maps.placing import STREET_METRES
 from culicast.facade.maps.survey import OLD_YEARS, Survey
 
+MAP, WORKLIST = "map.html", "worklist.html"
 _MOST_LISTED = 200
+_MOST_PRINTED = 5_000
 _MOST_MARKED = 50
 _MOST_DOTS = 20_000
 _RISK = ("#fdeeb3", "#fdc877", "#f58d4b", "#d2422b", "#7d1220")
@@ -24,28 +29,51 @@ class View(NamedTuple):
     title: str
     edges: tuple[float, ...]
     colours: tuple[str, ...]
-    form: str  # of an edge, in the legend
+    shares: bool  # the legend gives its edges as percentages
     unknown: str  # why an area that has photos may have no value
 
     def bands(self, values: pd.Series) -> pd.Series:
         return pd.Series(np.digitize(values, self.edges), values.index).where(values.notna(), -1)
 
-    def legend(self) -> list[tuple[str, str]]:
-        edges = [self.form.format(edge) for edge in self.edges]
-        between = [f"{low} to {high}" for low, high in pairwise(edges)]
-        labels = [f"under {edges[0]}", *between, f"{edges[-1]} or more"]
+    def legend(self) -> list[tuple[Message, str]]:
+        edges = [
+            Message("{edge:.0%}", edge=edge) if self.shares else Message("{edge:g}", edge=edge)
+            for edge in self.edges
+        ]
+        labels = [
+            Message("under {high}", high=edges[0]),
+            *(Message("{low} to {high}", low=low, high=high) for low, high in pairwise(edges)),
+            Message("{low} or more", low=edges[-1]),
+        ]
         return list(zip(labels, self.colours, strict=True))
 
 
-_FEW = "too few photos"
+_FEW, _UNDATED = Message("too few photos"), Message("undated")
 _VIEWS = (
-    View("share_poor", "Share of poor facades", (0.1, 0.2, 0.35, 0.5), _RISK, "{:.0%}", _FEW),
-    View("mean_grade", "Mean grade", (2.5, 3, 3.5, 4), _RISK[::-1], "{:g}", _FEW),
-    View("age_years", "Photos' median age, years", (1, 2, OLD_YEARS, 8), _AGE, "{:g}", "undated"),
+    View("share_poor", Message("Share of poor facades"), (0.1, 0.2, 0.35, 0.5), _RISK, True, _FEW),
+    View("mean_grade", Message("Mean grade"), (2.5, 3, 3.5, 4), _RISK[::-1], False, _FEW),
+    View(
+        "age_years",
+        Message("Photos' median age, years"),
+        (1, 2, OLD_YEARS, 8),
+        _AGE,
+        False,
+        _UNDATED,
+    ),
 )
 
 
-def page(survey: Survey) -> str:
+def written(survey: Survey) -> Iterator[tuple[str, str]]:
+    """Each page's file name and text, beginning with the English map."""
+    shown = _on_map(survey)
+    printed = survey.worklist.head(_MOST_PRINTED).to_dict("records")
+    for language in LANGUAGES:
+        render = partial(pages.render, "culicast.facade.maps", language=language, survey=survey)
+        yield language.file(MAP), render(MAP, "map.js", page=MAP, worklist=WORKLIST, **shown)
+        yield language.file(WORKLIST), render(WORKLIST, page=WORKLIST, map=MAP, listed=printed)
+
+
+def _on_map(survey: Survey) -> dict[str, Any]:
     areas, sheet = survey.areas, Sheet(survey.areas)
     classes = [
         f"v{n}-" + view.bands(areas[view.column]).astype(str) for n, view in enumerate(_VIEWS)
@@ -65,29 +93,25 @@ def page(survey: Survey) -> str:
     # Open on the known areas' photos: one stray photo must not shrink them to specks.
     counted = survey.buildings["area"].isin(areas["area"][survey.known]) | (not survey.known.any())
     photographed = survey.buildings.loc[counted, ["lon", "lat"]].agg(["min", "max"])
-    return pages.render(
-        "culicast.facade.maps",
-        "map.html",
-        script="map.js",
-        survey=survey,
-        plan=survey.plan,
-        views=_VIEWS,
-        areas=shown.to_dict("records"),
-        listed=listed.to_dict("records"),
-        marked=_MOST_MARKED,
-        most_listed=_MOST_LISTED,
-        dots=[(_RISK[band], dots(sheet.points(rows))) for band, rows in dotted.groupby(bands)],
-        dotted=len(dotted),
-        whole=sheet.view(shapely.get_coordinates(sheet.shapes)),
-        photographed=sheet.view(sheet.points(photographed)),
-        imagery=_imagery(survey.credits),
-        street_metres=STREET_METRES,
-    )
+    return {
+        "plan": survey.plan,
+        "views": _VIEWS,
+        "areas": shown.to_dict("records"),
+        "listed": listed.to_dict("records"),
+        "marked": _MOST_MARKED,
+        "most_listed": _MOST_LISTED,
+        "dots": [(_RISK[band], dots(sheet.points(rows))) for band, rows in dotted.groupby(bands)],
+        "dotted": len(dotted),
+        "whole": sheet.view(shapely.get_coordinates(sheet.shapes)),
+        "photographed": sheet.view(sheet.points(photographed)),
+        "imagery": _imagery(survey.credits),
+        "street_metres": STREET_METRES,
+    }
 
 
 def _imagery(credits: pd.DataFrame) -> list[tuple[str, str, int, list[str]]]:
     """Source, licence, the number of photos, and the names to credit."""
-    named = credits.fillna({"source": "not given", "licence": "not given"})
+    named = credits.fillna({"source": "", "licence": ""})
     kinds = islice(named.groupby(["source", "licence"], sort=False), _MOST_LISTED)
     return [
         (source, licence, int(rows["photos"].sum()), list(rows["credit"].dropna()))

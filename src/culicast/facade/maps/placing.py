@@ -5,10 +5,11 @@ import numpy as np
 import pandas as pd
 
 from culicast.core.areas import in_metres, shape_at
+from culicast.core.language import Message
 
 # A photo is taken from the street, which a block's outline leaves out.
 STREET_METRES = 30
-SWAPPED = "with lon and lat that look swapped"
+SWAPPED = Message("with lon and lat that look swapped")
 _BUILDING_DEGREES = 0.003  # about 300 m: no building's photos lie further apart
 
 
@@ -16,12 +17,13 @@ def place(scores: pd.DataFrame, areas: gpd.GeoDataFrame) -> tuple[pd.DataFrame, 
     """The rows to map, with `area` as a position in `areas`, and how many are not, by cause."""
     lon, lat = scores["lon"], scores["lat"]
     faults = {
-        "with a problem": scores["problem"].notna(),
-        "with no grade": scores["grade"].isna(),
+        Message("with a problem"): scores["problem"].notna(),
+        Message("with no grade"): scores["grade"].isna(),
         # A camera with no fix writes zeros.
-        "with no position": lon.isna() | lat.isna() | ((lon == 0) & (lat == 0)),
+        Message("with no position"): lon.isna() | lat.isna() | ((lon == 0) & (lat == 0)),
     }
-    left_off, usable = {}, pd.Series(True, scores.index)
+    left_off: dict[str, int] = {}
+    usable = pd.Series(True, scores.index)
     for cause, faulty in faults.items():
         left_off[cause] = int((faulty & usable).sum())
         usable &= ~faulty
@@ -29,7 +31,7 @@ def place(scores: pd.DataFrame, areas: gpd.GeoDataFrame) -> tuple[pd.DataFrame, 
     area = shape_at(lon[usable], lat[usable], shapes, STREET_METRES)
     outside = area.index[area.isna()]
     left_off[SWAPPED] = int(shape_at(lat[outside], lon[outside], shapes, STREET_METRES).count())
-    left_off["outside every area"] = len(outside) - left_off[SWAPPED]
+    left_off[Message("outside every area")] = len(outside) - left_off[SWAPPED]
     area = area.dropna().astype(int)
     return scores.loc[area.index].assign(area=area), left_off
 

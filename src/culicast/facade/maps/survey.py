@@ -9,6 +9,7 @@ import pandas as pd
 
 from culicast.core.areas import LON_LAT, inner_points
 from culicast.core.errors import InputError
+from culicast.core.language import Message
 from culicast.facade.grades import chance_of_poor
 from culicast.facade.maps.estimates import KNOWN, assess
 from culicast.facade.maps.placing import SWAPPED, identify, place
@@ -42,25 +43,33 @@ class Survey:
 
 def survey(scores: pd.DataFrame, areas: gpd.GeoDataFrame, plan: Plan) -> Survey:
     rows, left_off = place(scores, areas)
-    causes = ", ".join(f"{count:,} {cause}" for cause, count in left_off.items() if count)
-    swap = " If the two columns are swapped, use --column lon=lat --column lat=lon."
-    remedy = swap if left_off[SWAPPED] else ""
+    causes = [Message("{n:,} {cause}", n=n, cause=cause) for cause, n in left_off.items() if n]
+    swap = Message("If the two columns are swapped, use --column lon=lat --column lat=lon.")
     if rows.empty:
-        remedy = remedy or " Check that it has grades, and positions in degrees within the areas."
-        raise InputError(f"has no row that can go on the map ({causes or 'it is empty'}).{remedy}")
+        check = "Check that it has grades, and positions in degrees within the areas."
+        raise InputError(
+            f"has no row that can go on the map ({', '.join(causes) or 'it is empty'}). "
+            f"{swap if left_off[SWAPPED] else check}"
+        )
     rows, reused = identify(rows)
     table, buildings = assess(rows, areas, plan.min_photos, plan.today)
     photos = rows.drop_duplicates(["site", "photo"])
     credits = photos.groupby(["source", "licence", "credit"], dropna=False).size()
 
-    notes = [f"Rows left off the map: {causes}.{remedy}"] if causes else []
+    notes: list[str] = []
+    if causes:
+        note = Message("Rows left off the map: {causes}.", causes=causes)
+        notes.append(Message("{note} {swap}", note=note, swap=swap) if left_off[SWAPPED] else note)
     old = photos["taken"] < pd.Timestamp(plan.today) - pd.DateOffset(years=OLD_YEARS)
+    unnamed = photos["building"].isna()
     counts = {
-        "Photos with no building id, each counted as a building": photos["building"].isna().sum(),
-        "Building ids used in places far apart, and so counted once in each area": reused,
-        f"Photos over {OLD_YEARS} years old, which may not show the facade as it is": old.sum(),
+        Message("Photos with no building id, each counted as a building"): unnamed.sum(),
+        Message("Building ids used in places far apart, and so counted once in each area"): reused,
+        Message(
+            "Photos over {years} years old, which may not show the facade as it is", years=OLD_YEARS
+        ): old.sum(),
     }
-    notes += [f"{what}: {count:,}." for what, count in counts.items() if count]
+    notes += [Message("{what}: {n:,}.", what=what, n=n) for what, n in counts.items() if n]
     return Survey(
         plan=plan,
         areas=table,

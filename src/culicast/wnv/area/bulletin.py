@@ -1,5 +1,6 @@
-"""What a health office reads: one page, with its table as CSV and GeoJSON."""
+"""What a health office reads: one page in each language, with its table as CSV and GeoJSON."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import geopandas as gpd
@@ -7,30 +8,26 @@ import numpy as np
 import pandas as pd
 
 from culicast.core import pages
-from culicast.core.errors import some
 from culicast.core.export import write_csv
 from culicast.core.files import read_json, write_text
+from culicast.core.language import LANGUAGES, Message, in_every_language
 from culicast.core.model import Outlook, Products
 from culicast.core.outlines import outlines
 from culicast.core.schema import Tables
 from culicast.core.steps import Issue
+from culicast.wnv.area.notes import DRIVERS, forecast_notes
 from culicast.wnv.area.params import AreaParams
-from culicast.wnv.area.scorer import DETECTION_FEATURES
-from culicast.wnv.area.silence import SHORTEST_SILENCE_DAYS
-from culicast.wnv.area.surveillance import Snapshot, Surveillance
-from culicast.wnv.area.weather import PREFIX, variable_of
+from culicast.wnv.area.surveillance import Surveillance
 
-# Time of year and the region's pace are the same everywhere, so they set no area apart.
-_DRIVERS = {
-    "history": "past seasons",
-    "own": "this season here",
-    "nearby": "this season nearby",
-    "weather": "weather",
-}
-_LABELS = _DRIVERS | {"season": "time of year", "region": "the whole region"}
+Drivers = dict[str, list[tuple[Message, bool]]]  # by area: a label, and whether it raises
 _NOTABLE_LOG_ODDS = 0.25
 _WATCH_LIST = 10
-_GEOJSON = "bulletin.geojson"
+_GEOJSON, _PAGE = "bulletin.geojson", "bulletin.html"
+_FILES = {"bulletin": "bulletin.csv", "geojson": _GEOJSON, **in_every_language({"report": _PAGE})}
+_HOSTS = {
+    str(host): host
+    for host in (Message("human"), Message("equid"), Message("bird"), Message("mosquito"))
+}
 _BANDS = {
     0: "#fdf6d8",
     0.05: "#fdd98a",
@@ -49,14 +46,11 @@ def publish(tables: Tables, params: AreaParams, outlook: Outlook, folder: Path) 
     rows = outlook.rows
     if snapshot.silent_since is not None:  # this season's part is then assumed, not observed
         rows = rows.assign(driver_own=0.0, driver_nearby=0.0)
-    table = _ranked(tables["areas"], rows, positives, since, issue)
-    notes = [*_notes(tables, snapshot, outlook, table), *outlook.notes]
+    drivers = _drivers(rows)
+    table = _ranked(tables["areas"], rows, drivers, positives, since, issue)
+    notes = [*forecast_notes(tables, snapshot, outlook, table), *outlook.notes]
 
-    files = {
-        "bulletin": folder / "bulletin.csv",
-        "geojson": folder / _GEOJSON,
-        "report": folder / "bulletin.html",
-    }
+    files = {role: folder / name for role, name in _FILES.items()}
     write_csv(files["bulletin"], pd.DataFrame(table.drop(columns="geometry")))
     write_text(files["geojson"], table.to_json(drop_id=True))
     drawn = outlines(table)
@@ -64,23 +58,26 @@ def publish(tables: Tables, params: AreaParams, outlook: Outlook, folder: Path) 
     shown = table.assign(
         colour=np.array(list(_BANDS.values()))[band], path=drawn.paths, point=drawn.label_points
     )
-    names = table.set_index("area")["name"]
-    page = pages.render(
-        "culicast.wnv.area",
-        "bulletin.html",
-        issue=issue,
-        outlook=outlook,
-        notes=notes,
-        areas=shown.to_dict("records"),
-        watched=shown[shown["status"] == "not yet positive"].head(_WATCH_LIST).to_dict("records"),
-        since=_by_area(since).join(names).sort_values("name").to_dict("records"),
-        last_report=snapshot.last_report,
-        last_weather=tables["weather"]["date"].max().date() if len(tables["weather"]) else None,
-        drawn=drawn,
-        picture=(path := outlook.companions.get("picture")) and pages.png(path.read_bytes()),
-        bands=list(_BANDS.items()),
-    )
-    write_text(files["report"], page)
+    watched = shown[shown["status"] == "not yet positive"].head(_WATCH_LIST)
+    values = {
+        "page": _PAGE,
+        "issue": issue,
+        "outlook": outlook,
+        "notes": notes,
+        "areas": shown.to_dict("records"),
+        "watched": watched.to_dict("records"),
+        "drivers_of": drivers,
+        "since": _by_area(since, table.set_index("area")["name"]),
+        "last_report": snapshot.last_report,
+        "last_weather": tables["weather"]["date"].max().date() if len(tables["weather"]) else None,
+        "drawn": drawn,
+        "bands": list(_BANDS.items()),
+    }
+    for language in LANGUAGES:
+        path = outlook.companions.get(language.role("picture"))
+        picture = path and pages.png(path.read_bytes())
+        page = pages.render("culicast.wnv.area", _PAGE, None, language, picture=picture, **values)
+        write_text(files[language.role("report")], page)
     return Products(files, notes)
 
 
@@ -96,12 +93,19 @@ def chances(folder: Path) -> dict[str, float]:
 def _ranked(
     areas: gpd.GeoDataFrame,
     rows: pd.DataFrame,
+    drivers: Drivers,
     positives: pd.DataFrame,
     since: pd.DataFrame,
     issue: Issue,
 ) -> gpd.GeoDataFrame:
     scored = rows[["area", "probability", "baseline", "not_yet_positive", "weather_used"]]
-    table = areas.merge(scored.assign(drivers=_drivers(rows)), on="area", how="left")
+    in_words = [
+        "; ".join(
+            f"{label} ({'raises' if raises else 'lowers'})" for label, raises in drivers[area]
+        )
+        for area in rows["area"]
+    ]
+    table = areas.merge(scored.assign(drivers=in_words), on="area", how="left")
     this_year = positives[positives["date"].dt.year == issue.target.year]
     status = np.select(
         [
@@ -127,76 +131,25 @@ def _ranked(
     return table[[*columns.split(), "geometry"]]
 
 
-def _drivers(rows: pd.DataFrame) -> list[str]:
+def _drivers(rows: pd.DataFrame) -> Drivers:
     """The two things that most set each area apart from the average one."""
-    effects = rows[[f"driver_{name}" for name in _DRIVERS]].to_numpy()
-    labels = list(_DRIVERS.values())
-    return [
-        "; ".join(
-            f"{labels[driver]} ({'raises' if area[driver] > 0 else 'lowers'})"
-            for driver in np.argsort(-np.abs(area))[:2]
-            if abs(area[driver]) >= _NOTABLE_LOG_ODDS
-        )
-        for area in effects - effects.mean(axis=0)
-    ]
-
-
-def _by_area(detections: pd.DataFrame) -> pd.DataFrame:
-    counts = detections.groupby(["area", "host"], as_index=False)["count"].sum()
-    counts["hosts"] = counts["host"] + " " + counts["count"].astype(int).astype("str")
-    return counts.groupby("area")[["hosts"]].agg(", ".join)
-
-
-def _notes(tables: Tables, snapshot: Snapshot, outlook: Outlook, table: pd.DataFrame) -> list[str]:
-    notes = []
-    year, _ = snapshot.at(Issue(outlook.as_of).target)
-    if snapshot.silent_since is not None:
-        notes.append(
-            f"Reports have stopped: none since {pages.day(snapshot.silent_since)}, far longer than "
-            "usual for the time of year. The silence is treated as unknown, not as a quiet season, "
-            "and areas shown as not yet positive may have turned. Check the feed."
-        )
-    elif snapshot.silent[year].any():
-        notes.append("Reports stopped for a long while this year. That gap is treated as unknown.")
-    elif (
-        snapshot.last_report and (outlook.as_of - snapshot.last_report).days > SHORTEST_SILENCE_DAYS
-    ):
-        notes.append(
-            f"The latest report is from {pages.day(snapshot.last_report)}. The time since is read "
-            "as quiet; if reports are being held up, the chances are too low."
-        )
-    if outlook.untrained_groups:
-        names = table["name"][table["area"].isin(outlook.untrained_groups)]
-        notes.append(
-            f"The model was trained without {some(sorted(names))}. Where earlier seasons were not "
-            "surveilled, the chance is too low."
-        )
-    notes += _weather_notes(tables["weather"], outlook, table[table["status"] != "unsurveilled"])
-    drifted = {
-        DETECTION_FEATURES.get(d["feature"], "weather") for d in outlook.drift if d["drifted"]
+    effects = rows[[f"driver_{name}" for name in DRIVERS]].to_numpy()
+    labels = list(DRIVERS.values())
+    return {
+        area: [
+            (labels[driver], apart[driver] > 0)
+            for driver in np.argsort(-np.abs(apart))[:2]
+            if abs(apart[driver]) >= _NOTABLE_LOG_ODDS
+        ]
+        for area, apart in zip(rows["area"], effects - effects.mean(axis=0), strict=True)
     }
-    if drifted:
-        notes.append(
-            f"Some inputs are unlike those of any training season at this time of year "
-            f"({some(sorted(_LABELS[name] for name in drifted))}), so past skill may not hold."
-        )
-    return notes
 
 
-def _weather_notes(weather: pd.DataFrame, outlook: Outlook, surveilled: pd.DataFrame) -> list[str]:
-    without = surveilled["name"][~surveilled["weather_used"]]
-    if without.empty:
-        return []
-    if len(without) < len(surveilled):
-        cause = f"Weather is missing or stale for {some(sorted(without))}, so their"
-    elif weather.empty:
-        cause = "There is no weather data, so this"
-    elif not (used := [d["feature"] for d in outlook.drift if d["feature"].startswith(PREFIX)]):
-        cause = "This model does not use weather (it had none, or did no better with it), so this"
-    elif lacking := {variable_of(name) for name in used} - set(weather.columns):
-        cause = f"The weather data lack {some(sorted(lacking))}, so this"
-    else:
-        variables = sorted({variable_of(name) for name in used})
-        day, name = min((weather["date"][weather[name].notna()].max(), name) for name in variables)
-        cause = f"Weather is missing or stale ({name} ends on {pages.day(day.date())}), so this"
-    return [f"{cause} forecast comes from detections alone."]
+def _by_area(
+    detections: pd.DataFrame, names: pd.Series
+) -> list[tuple[str, list[tuple[Message, int]]]]:
+    """Each area's name, with its counts by host."""
+    hosts = defaultdict(list)
+    for (area, host), count in detections.groupby(["area", "host"])["count"].sum().items():
+        hosts[area].append((_HOSTS[host], int(count)))
+    return sorted((names[area], counts) for area, counts in hosts.items())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from culicast.core.language import Message
 from culicast.core.steps import STEP_DAYS, STEPS_PER_YEAR
 from culicast.sources import granule
 
@@ -28,8 +29,10 @@ class Layer:
         """With this many of the newest unseen, what is known is over a step old."""
         return self.per_step + 1
 
-    def amount(self, change: float) -> str:
-        return f"{change:+.1f} {self.unit}" if self.unit else f"{change:+.3f}"
+    def amount(self, change: float) -> Message:
+        if self.unit:
+            return Message("{change:+.1f} {unit}", change=change, unit=self.unit)
+        return Message("{change:+.3f}", change=change)
 
     def period(self, day: date) -> int:
         """The period's place in one count that runs across years. Periods restart each January."""
@@ -49,9 +52,9 @@ class Layer:
 DATED = {
     layer.name: layer
     for layer in (
-        Layer(granule.LST_DAY, "day temperature", "°C", -80, 85, 0.02, -273.15, 8, 3),
-        Layer(granule.LST_NIGHT, "night temperature", "°C", -80, 60, 0.02, -273.15, 8, 3),
-        Layer(granule.SOIL_MOISTURE, "soil moisture", "%", 0, 100, 0.01, 0, 8, 2),
+        Layer(granule.LST_DAY, Message("day temperature"), "°C", -80, 85, 0.02, -273.15, 8, 3),
+        Layer(granule.LST_NIGHT, Message("night temperature"), "°C", -80, 60, 0.02, -273.15, 8, 3),
+        Layer(granule.SOIL_MOISTURE, Message("soil moisture"), "%", 0, 100, 0.01, 0, 8, 2),
         Layer(granule.NDVI, "NDVI", "", -1, 1, 0.0001, -1, 16, 10),
     )
 }

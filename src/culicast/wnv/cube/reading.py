@@ -10,7 +10,8 @@ from statistics import multimode
 import numpy as np
 import pandas as pd
 
-from culicast.core.errors import NotReadyError, some
+from culicast.core.errors import NotReadyError
+from culicast.core.language import Message
 from culicast.core.rasters import Raster
 from culicast.core.schema import FOLDERS
 from culicast.sources.granule import SOIL_MOISTURE
@@ -109,6 +110,9 @@ class Cube:
     def require(self, layers: Sequence[str]) -> None:
         if lacking := [name for name in layers if not self._pictures[name]]:
             raise NotReadyError(
-                f"The rasters have no {some(lacking)} by that date. Add it, or leave it out of "
-                "wnv-map.layers"
+                Message(
+                    "The rasters have no {layers} by that date. Add it, or leave it out of "
+                    "wnv-map.layers",
+                    layers=lacking,
+                )
             )

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from culicast.core.language import Message
 from culicast.wnv.cube.images import Picture
 from culicast.wnv.cube.layers import DATED
 
@@ -47,8 +48,16 @@ def shift_notes(pictures: Collection[Picture], sensors: Mapping[str, str]) -> li
         if picture.sensor != sensors[picture.layer]:
             shifts[picture.layer, picture.sensor].append(-picture.offset)
     return [
-        f"{len(each)} image{'s' * (len(each) > 1)} of {DATED[layer].title} came from the sensor "
-        f"{sensor}, not {sensors[layer]}. Where both saw the same periods, it read "
-        f"{DATED[layer].amount(float(np.mean(sorted(each))))} on average; that shift was taken off."
+        Message(
+            "{count} image of {layer} came from the sensor {sensor}, not {known}. Where both saw "
+            "the same periods, it read {shift} on average; that shift was taken off.",
+            "{count} images of {layer} came from the sensor {sensor}, not {known}. Where both saw "
+            "the same periods, it read {shift} on average; that shift was taken off.",
+            count=len(each),
+            layer=DATED[layer].title,
+            sensor=sensor,
+            known=sensors[layer],
+            shift=DATED[layer].amount(float(np.mean(sorted(each)))),
+        )
         for (layer, sensor), each in sorted(shifts.items())
     ]

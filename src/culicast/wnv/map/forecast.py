@@ -12,6 +12,7 @@ from pyproj import Transformer
 
 from culicast.core.areas import LON_LAT
 from culicast.core.errors import NotReadyError
+from culicast.core.language import Message
 from culicast.core.schema import Tables
 from culicast.core.steps import Step
 from culicast.wnv.cube.reading import Cube
@@ -39,7 +40,7 @@ def survey_rows(
         rows = with_features(rows, {issue.target.index: lags}, params)
         rows = rows.dropna(subset=feature_names(params.layers), ignore_index=True)
     if rows.empty:
-        raise NotReadyError("The rasters cover none of the region's lowland")
+        raise NotReadyError(Message("The rasters cover none of the region's lowland"))
     return rows.assign(baseline=details["season_shape"][issue.target.number - 1])
 
 

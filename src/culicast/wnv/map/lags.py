@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from culicast.core.errors import NotReadyError, some
+from culicast.core.errors import NotReadyError
+from culicast.core.language import Message, few
 from culicast.core.steps import STEPS_PER_YEAR, Issue
 from culicast.wnv.cube.images import Picture
 from culicast.wnv.cube.layers import DATED, Layer
@@ -23,6 +24,10 @@ def lag_count(layer: str) -> int:
 def feature_names(layers: Sequence[str]) -> list[str]:
     """Lag 1 is the last period of the step before the buffer step."""
     return [f"{layer}_{lag:02d}" for layer in layers for lag in range(1, lag_count(layer) + 1)]
+
+
+def ending(layer: str, day: date) -> Message:
+    return Message("{layer} ends on {day}", layer=DATED[layer].title, day=day)
 
 
 @dataclass(frozen=True)
@@ -97,23 +102,33 @@ class Archive:
     def _why(self, layer: Layer, absent: Sequence[int], stale: bool, issue: Issue) -> str:
         known = self._sensors[layer.name]
         if others := [p for period in absent for p in self._published(layer, period, issue)]:
-            return (
-                f"The model knows {layer.title} from the sensor {known}, but the images for "
-                f"{some(sorted(picture.start for picture in others), 2)} are from "
-                f"{others[0].sensor}{self._shift(layer, others)}. Only periods that both saw can "
-                "tell a sensor's shift from the weather: add three or more, or train on the new "
-                "sensor with wnv-map.sensor"
+            return Message(
+                "The model knows {layer} from the sensor {known}, but the images for {days} are "
+                "from {sensor}{shift}. Only periods that both saw can tell a sensor's shift from "
+                "the weather: add three or more, or train on the new sensor with wnv-map.sensor",
+                layer=layer.title,
+                known=known,
+                days=few(sorted(picture.start for picture in others), 2),
+                sensor=others[0].sensor,
+                shift=self._shift(layer, others),
             )
         if stale:
             earlier = (n for name, n in self._periods if name == layer.name and n < absent[0])
             ends = [p.end for period in earlier for p in self._published(layer, period, issue)]
-            return (
-                f"The imagery is stale: as of {issue.as_of}, {layer.title} "
-                f"{f'ends on {max(ends)}' if ends else 'has not begun'}, and should reach "
-                f"{issue.last_seen.end}. Bring the rasters up to date"
+            return Message(
+                "The imagery is stale: as of {day}, {state}, and should reach {due}. Bring the "
+                "rasters up to date",
+                day=issue.as_of,
+                state=ending(layer.name, max(ends))
+                if ends
+                else Message("{layer} has not begun", layer=layer.title),
+                due=issue.last_seen.end,
             )
-        days = some(sorted(map(layer.start, absent)), 3)
-        return f"Too much imagery is missing: there is no {layer.title} for {days}"
+        return Message(
+            "Too much imagery is missing: there is no {layer} for {days}",
+            layer=layer.title,
+            days=few(sorted(map(layer.start, absent)), 3),
+        )
 
     def _shift(self, layer: Layer, others: Sequence[Picture]) -> str:
         """Against the same periods of earlier years, which is all there is without an overlap."""
@@ -125,4 +140,4 @@ class Archive:
         if not known:
             return ""
         shift = layer.amount(sum(known) / len(known))
-        return f", which reads {shift} against the same dates of earlier years"
+        return Message(", which reads {shift} against the same dates of earlier years", shift=shift)

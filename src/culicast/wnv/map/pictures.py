@@ -1,7 +1,7 @@
 """Maps and curves as pictures."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from matplotlib.patches import Patch
 from numpy.typing import NDArray
 from PIL import Image
 
+from culicast.core.language import Language, Message
 from culicast.core.rasters import Grid
 from culicast.core.steps import Step
 from culicast.wnv.map.params import THRESHOLD
@@ -40,15 +41,18 @@ class Legend:
 
 
 SUITABILITY = Legend(
-    "Suitability",
+    Message("Suitability"),
     [
-        *(f"{n / 10:.1f}\N{EN DASH}{(n + 1) / 10:.1f}" for n in range(10)),
-        "masked, low",
-        "masked, high",
+        *(
+            Message("{low:.1f}\N{EN DASH}{high:.1f}", low=n / 10, high=(n + 1) / 10)
+            for n in range(10)
+        ),
+        Message("masked, low"),
+        Message("masked, high"),
     ],
-    # The hue turns at the threshold.
-    "#eef3f6 #d9e6ec #c3d9e0 #dfe5c4 #f6eeb0 #fdc56f #f9984e #e8633a #b8261f #6d0f1b".split()
-    + "#b9b4c4 #625a78".split(),
+    # The hue turns at the threshold. Each is darker than the last, so that it prints in grey.
+    "#f5f8fa #e3edf2 #cfe2ea #c5d9cd #d5d092 #f5ab4d #ee8138 #d9532e #ab211d #640d19".split()
+    + "#d3cbe3 #625a78".split(),
 )
 
 
@@ -58,14 +62,15 @@ def _ramp(name: str, count: int) -> list[str]:
 
 def duration_legend(steps: Sequence[Step]) -> Legend:
     labels = [str(count) for count in range(len(steps) + 1)]
-    return Legend(f"Steps above {THRESHOLD}", labels, ["#eef3f6", *_ramp("YlOrRd", len(steps))])
+    title = Message("Steps above {threshold}", threshold=THRESHOLD)
+    return Legend(title, labels, ["#eef3f6", *_ramp("YlOrRd", len(steps))])
 
 
 def onset_legend(steps: Sequence[Step]) -> Legend:
     """Its classes are no onset, and then every step from the first to the last but one."""
     days = [(steps[0] + n).start for n in range(steps[-1].index - steps[0].index)]
-    labels = ["none", *(f"{day.day} {day:%b}" for day in days)]
-    return Legend("Onset", labels, ["#eef3f6", *_ramp("plasma", len(days))])
+    labels = [Message("no onset"), *(Message("{day:short}", day=day) for day in days)]
+    return Legend(Message("Onset"), labels, ["#eef3f6", *_ramp("plasma", len(days))])
 
 
 def shrunk(path: Path, side: int) -> np.ndarray:
@@ -99,15 +104,15 @@ def as_png(classes: Classes, legend: Legend) -> bytes:
     return png.getvalue()
 
 
-def animate(
-    frames: Mapping[str, Classes],
+def draw_frames(
+    frames: Sequence[tuple[str, Classes]],
     grid: Grid,
-    areas: gpd.GeoSeries,
+    areas: gpd.GeoDataFrame,
     notes: Sequence[str],
-    gif: Path,
-    png: Path,
-) -> None:
-    """The frames under their titles, and the last on its own."""
+    language: Language,
+) -> list[Image.Image]:
+    """Each map under its title."""
+    say = language.say
     west, south, east, north = grid.bounds
     height = float(np.clip(6.2 * grid.height / grid.width + 0.8, 3.6, 9))
     figure = Figure(figsize=(8, height), dpi=110)
@@ -120,27 +125,30 @@ def animate(
     rings = shapely.get_rings(shapely.get_parts(areas.simplify((east - west) / 2000).to_numpy()))
     borders = [shapely.get_coordinates(ring) for ring in rings]
     axes.add_collection(LineCollection(borders, colors="#57636f", linewidths=0.35))
-    keys = zip(SUITABILITY.labels, SUITABILITY.colours, strict=True)
+    keys = zip(map(say, SUITABILITY.labels), SUITABILITY.colours, strict=True)
     patches = [Patch(facecolor=colour, edgecolor="#9aa5b1", label=label) for label, colour in keys]
     patches = [*patches[9::-1], *patches[:9:-1]]
     figure.legend(
-        handles=patches, loc="center right", title=SUITABILITY.title, frameon=False, fontsize=9
+        handles=patches, loc="center right", title=say(SUITABILITY.title), frameon=False, fontsize=9
     )
-    footer = " ".join(["Suitability is not a probability of infection.", *notes])
+    footer = " ".join(map(say, [Message("Suitability is not a probability of infection."), *notes]))
     figure.text(0.02, 0.012, footer, color="#57636f", size=8, wrap=True, parse_math=False)
     heading = figure.text(0.02, 1 - 0.12 / height, "", va="top", size=11)
     images = []
-    for title, classes in frames.items():
+    for title, classes in frames:
         shown.set_data(SUITABILITY.palette[classes])
-        heading.set_text(title)
+        heading.set_text(say(title))
         canvas.draw()  # type: ignore[no-untyped-call]
         images.append(Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB"))  # type: ignore[no-untyped-call]
-    images[-1].save(png)
+    return images
+
+
+def animate(images: Sequence[Image.Image], gif: Path) -> None:
     durations = [*[_FRAME_MS] * (len(images) - 1), _LAST_FRAME_MS]
     images[0].save(gif, save_all=True, append_images=images[1:], duration=durations, loop=0)
 
 
-def curve_plot(curve: pd.DataFrame) -> Figure:
+def curve_plot(curve: pd.DataFrame, language: Language) -> Figure:
     """This season against the earlier ones: the region's median above, and its cases below."""
     figure = Figure(figsize=(5.6, 4.6))
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[3, 2])
@@ -158,12 +166,14 @@ def curve_plot(curve: pd.DataFrame) -> Figure:
         upper.plot(rows.index, rows["median"], label=str(year), **style)
         lower.plot(rows.index, rows["cases"], **style)
     upper.axhline(THRESHOLD, color="#333", linewidth=0.7, linestyle=":")
-    upper.set(ylabel="Median suitability", ylim=(0, 1))
+    upper.set(ylabel=language.say(Message("Median suitability")), ylim=(0, 1))
+    upper.yaxis.set_major_formatter(lambda value, _: language.say(value, ".1f"))
     upper.legend(frameon=False, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1))
     numbers = range(curve["step"].min(), curve["step"].max() + 1, 2)
     days = [Step(int(years[0]), number).start for number in numbers]
-    lower.set_xticks(numbers, [f"{day.day} {day:%b}" for day in days])
-    lower.set(ylabel="Cases", ylim=(0, None))
+    lower.set_xticks(numbers, [language.say(day, "short") for day in days])
+    lower.set(ylabel=language.say(Message("Cases")), ylim=(0, None))
+    lower.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     for axes in (upper, lower):
         axes.spines[["top", "right"]].set_visible(False)
     return figure

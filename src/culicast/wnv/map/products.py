@@ -9,35 +9,32 @@ from affine import Affine
 from rasterio.features import rasterize
 
 from culicast.core import pages
-from culicast.core.errors import some
 from culicast.core.export import write_csv
 from culicast.core.files import write_text
+from culicast.core.language import LANGUAGES, Message, in_every_language
 from culicast.core.metrics import ratio
 from culicast.core.model import Outlook, Products
 from culicast.core.outlines import svg_path
 from culicast.core.schema import Tables
 from culicast.core.steps import STEPS_PER_YEAR, Issue, Step, step_indices
-from culicast.wnv.cube.layers import DATED
 from culicast.wnv.cube.reading import Cube
-from culicast.wnv.cube.sensors import shift_notes
 from culicast.wnv.map import pictures, season
 from culicast.wnv.map.canvas import Canvas
 from culicast.wnv.map.drawing import MOSTLY_FILLED, UNLIKE_TRAINING, Plate
 from culicast.wnv.map.forecast import MAP_FILE
-from culicast.wnv.map.lags import Archive, Lags, feature_names
+from culicast.wnv.map.lags import Archive, Lags
+from culicast.wnv.map.notes import forecast_notes
 from culicast.wnv.map.params import THRESHOLD, MapParams
 
 # Pixels on the longer side: of the forecast on its page, and of all other pictures.
 _FINE, _COARSE = 5_200, 1_300
-_NOTABLE_SHARE = 0.05
+_PAGE = "map.html"
 _FILES = {
     "map": MAP_FILE,
-    "report": "map.html",
     "bulletin": "areas.csv",
-    "picture": "map.png",
-    "animation": "season.gif",
     "season": "season.tif",
     "curve": "curve.csv",
+    **in_every_language({"report": _PAGE, "picture": "map.png", "animation": "season.gif"}),
 }
 
 
@@ -58,61 +55,66 @@ def publish(tables: Tables, params: MapParams, outlook: Outlook, folder: Path) -
     areas = _by_area(canvas, forecast, issue).assign(baseline=outlook.rows["baseline"].iloc[0])
     # Every bulletin has `probability`, as every registered model gives it.
     write_csv(files["bulletin"], areas.assign(**now.currency, probability=areas["suitability"]))
-    notes = [*_notes(now, areas, steps, outlook, params), *outlook.notes]
+    notes = [*forecast_notes(now, areas, steps, outlook, params), *outlook.notes]
 
     coarse = {s: pictures.suitability_classes(pictures.shrunk(maps[s], _COARSE)) for s in steps}
-    frames = {_title(step, lags[step], issue): classes for step, classes in coarse.items()}
-    pictures.animate(
-        frames,
-        canvas.grid,
-        canvas.areas.geometry,
-        outlook.notes,
-        files["animation"],
-        files["picture"],
-    )
+    frames = [(_title(step, lags[step], outlook), classes) for step, classes in coarse.items()]
     views = _views(coarse | {issue.target: pictures.suitability_classes(forecast)}, files["season"])
     inverse = (~canvas.grid.transform).to_shapely()
     outlines = canvas.areas.affine_transform(inverse).simplify(0.3).map(svg_path)
-    page = pages.render(
-        "culicast.wnv.map",
-        "map.html",
-        script="map.js",
-        issue=issue,
-        outlook=outlook,
-        lags=now,
-        notes=notes,
-        grid=canvas.grid,
-        views=views,
-        outlines=list(zip(canvas.areas["name"], outlines, strict=True)),
-        areas=areas.to_dict("records"),
-        curve=pages.embedded(pictures.curve_plot(curve)),
-        surveyed=len(outlook.rows),
-        files=_FILES,
-    )
-    write_text(files["report"], page)
+    values = {
+        "page": _PAGE,
+        "issue": issue,
+        "outlook": outlook,
+        "lags": now,
+        "notes": notes,
+        "grid": canvas.grid,
+        "views": views,
+        "outlines": list(zip(canvas.areas["name"], outlines, strict=True)),
+        "areas": areas.to_dict("records"),
+        "files": _FILES,
+    }
+    for language in LANGUAGES:
+        images = pictures.draw_frames(frames, canvas.grid, canvas.areas, outlook.notes, language)
+        images[-1].save(files[language.role("picture")])
+        pictures.animate(images, files[language.role("animation")])
+        plot = pages.embedded(pictures.curve_plot(curve, language))
+        page = pages.render("culicast.wnv.map", _PAGE, "map.js", language, curve=plot, **values)
+        write_text(files[language.role("report")], page)
     return Products(files, notes)
 
 
-def _title(step: Step, lags: Lags, issue: Issue) -> str:
-    kind = "Forecast" if step == issue.target else "Hindcast"
-    imagery = (
-        f"{'LATE IMAGERY: some only' if lags.late else 'Imagery'} to {pages.day(lags.through)}"
-    )
-    return f"{kind} for {pages.day(step.start)} to {pages.day(step.end)}\n{imagery}"
+def _title(step: Step, lags: Lags, outlook: Outlook) -> Message:
+    """A picture travels without its page, so it carries the page's warnings."""
+    if step == Issue(outlook.as_of).target:
+        title = Message("Forecast for {start} to {end}", start=step.start, end=step.end)
+    else:
+        title = Message("Hindcast for {start} to {end}", start=step.start, end=step.end)
+    if outlook.replay or outlook.late:
+        mark = Message("REPLAY") if outlook.replay else Message("LATE")
+        title = Message("{mark}: {title}", mark=mark, title=title)
+    if lags.late:
+        imagery = Message("LATE IMAGERY: some only to {day}", day=lags.through)
+    else:
+        imagery = Message("Imagery to {day}", day=lags.through)
+    return Message("{title}\n{imagery}", title=title, imagery=imagery)
 
 
 def _views(steps: Mapping[Step, pictures.Classes], summary: Path) -> list[dict[str, object]]:
     """The page's pictures, with the forecast first."""
     order = sorted(steps)
     duration, onset = pictures.season_classes(pictures.shrunk(summary, _COARSE), order[0])
+    names = [
+        Message("Forecast, from {day}", day=order[-1].start),
+        *(Message("Hindcast, from {day}", day=step.start) for step in reversed(order[:-1])),
+    ]
     views = [
-        (f"Forecast, from {pages.day(order[-1].start)}", steps[order[-1]], pictures.SUITABILITY),
         *(
-            (f"Hindcast, from {pages.day(step.start)}", steps[step], pictures.SUITABILITY)
-            for step in reversed(order[:-1])
+            (n, steps[step], pictures.SUITABILITY)
+            for n, step in zip(names, order[::-1], strict=True)
         ),
-        ("Season so far: steps above 0.5", duration, pictures.duration_legend(order)),
-        ("Season so far: onset", onset, pictures.onset_legend(order)),
+        (Message("Season so far: steps above 0.5"), duration, pictures.duration_legend(order)),
+        (Message("Season so far: onset"), onset, pictures.onset_legend(order)),
     ]
     return [
         {"name": name, "legend": legend, "image": pages.png(pictures.as_png(classes, legend))}
@@ -154,43 +156,3 @@ def _by_area(canvas: Canvas, bands: np.ndarray, issue: Issue) -> pd.DataFrame:
         end=issue.target.end.isoformat(),
     )
     return table.sort_values(["suitability", "area"], ascending=[False, True], ignore_index=True)
-
-
-def _notes(
-    lags: Lags, areas: pd.DataFrame, steps: list[Step], outlook: Outlook, params: MapParams
-) -> list[str]:
-    notes = []
-    if lags.late:
-        late = (f"{DATED[name].title} ends on {pages.day(end)}" for name, end in lags.late.items())
-        notes.append(
-            f"The map's imagery is late: {some(late)}. Those images stand in for the newest, so "
-            "the map is less current than its date."
-        )
-    elif lags.stand_ins:
-        notes.append(
-            f"The map lacks {lags.stand_ins} of its images; the one before stands in for each."
-        )
-    if shifts := shift_notes(lags.pictures, outlook.details["sensors"]):
-        notes += [*shifts, _score_shift(lags, outlook, params)]
-    for column, cause in (
-        ("share_unlike_training", "its inputs lie outside the training range"),
-        ("share_mostly_filled", "its inputs are mostly filled in, not observed"),
-    ):
-        share = (areas[column] * areas["mapped_km2"]).sum() / areas["mapped_km2"].sum()
-        if share >= _NOTABLE_SHARE:
-            notes.append(f"{share:.0%} of the map is masked because {cause}.")
-    if (blank := areas["name"][areas["mapped_km2"] == 0]).size:
-        notes.append(f"The map has no pixel in {some(sorted(blank))}. Blank is unknown, not safe.")
-    if lacking := steps[-1].number - params.first_step + 1 - len(steps):
-        notes.append(f"The season's maps leave out {lacking} steps that have too little imagery.")
-    return notes
-
-
-def _score_shift(lags: Lags, outlook: Outlook, params: MapParams) -> str:
-    offsets = np.array([picture.offset for picture in lags.pictures], np.float32)
-    raw = outlook.score(outlook.rows[feature_names(params.layers)] - offsets)["suitability"]
-    moved = (raw - outlook.rows["suitability"]).abs().mean()
-    return (
-        f"Left in, the sensors' shift would have moved suitability by {moved:.2f} on average. What "
-        "differs from place to place remains, so retrain with wnv-map.sensor when you can."
-    )

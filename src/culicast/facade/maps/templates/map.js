@@ -10,7 +10,9 @@ function look(next) {
   box = next;
   svg.setAttribute("viewBox", box.join(" "));
   svg.getElementById("marks").style.setProperty("--pixel", pixel());
-  svg.getElementById("hatch").setAttribute("patternTransform", `rotate(45) scale(${pixel()})`);
+  for (const pattern of svg.querySelectorAll("pattern")) {
+    pattern.setAttribute("patternTransform", `rotate(45) scale(${pixel()})`);
+  }
 }
 
 // The point that stays put is given in pixels from the map's centre.
@@ -23,7 +25,7 @@ function zoom(factor, right = 0, down = 0) {
 
 const showView = () => (sheet.dataset.view = select.selectedIndex);
 select.onchange = showView;
-onresize = () => look(box);
+onresize = matchMedia("print").onchange = () => look(box);
 onclick = ({ target: { dataset } }) => {
   if (dataset.zoom) zoom(Number(dataset.zoom));
   if (!dataset.box) return;

@@ -35,7 +35,7 @@ function labelAt({ x, y }) {
   const rgb = [...probe.getImageData(0, 0, 1, 1).data.slice(0, 3)];
   const colour = "#" + rgb.map((part) => part.toString(16).padStart(2, "0")).join("");
   const key = legends[choice.selectedIndex].querySelector(`[data-colour="${colour}"]`);
-  return key ? key.textContent.trim() : "no value";
+  return key ? key.textContent.trim() : byId("readout").dataset.blank;
 }
 
 function describe(event) {
