@@ -100,7 +100,9 @@ def watch_for_crashes(client: SyncPrefectClient) -> None:
         threshold=1,
         within=timedelta(seconds=_MISSED_HEARTBEATS * HEARTBEAT_S),
     )
-    crash = ChangeFlowRunState(state=StateType.CRASHED, message="Its heartbeats have stopped.")
+    crash = ChangeFlowRunState(
+        name=None, state=StateType.CRASHED, message="Its heartbeats have stopped.", force=False
+    )
     automation = AutomationCore(name=f"{FLOW_PREFIX}crashes", trigger=trigger, actions=[crash])
     if existing := client.read_automations_by_name(automation.name):
         client.update_automation(existing[0].id, automation)

@@ -86,6 +86,7 @@ def _keep_in_step(workspace: Workspace) -> None:
                 send_new(workspace)
             with deploying.connected() as client:
                 _refresh(client, workspace)
+            told = ""
         except Exception as error:  # such as a params.yaml that is half edited
             if str(error) != told:
                 log.warning("The schedules stay as they were: %s", told := str(error))

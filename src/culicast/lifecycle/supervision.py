@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Service:
-    """A process with all that it starts. It is ready when `health` answers, or else it does."""
+    """A process with all that it starts. Without `health`, it prints JSON once it is ready."""
 
     name: str
     command: Sequence[str]
@@ -77,13 +77,14 @@ class Service:
 
     def revive(self) -> dict[str, Any] | None:
         """If it has ended, start it again: at once, but ever later while it keeps ending."""
-        age_s = time.monotonic() - self._started
-        if not self.has_ended() or age_s < self._pause_s:
+        if not self.has_ended():
+            return None
+        self.stop()
+        if (age_s := time.monotonic() - self._started) < self._pause_s:
             return None
         log.warning("%s ended with status %s; starting it again", self.name, self._process.poll())
         steady = age_s > 2 * _LONGEST_PAUSE_S
         self._pause_s = 0 if steady else min(2 * self._pause_s + 5, _LONGEST_PAUSE_S)
-        self.stop()
         try:
             self.start()
             return self.ready()
