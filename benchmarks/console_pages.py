@@ -23,7 +23,7 @@ import httpx
 from culicast.lifecycle import catalog, promotion
 from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.versions import CHAMPION, Registry
-from culicast.lifecycle.status import last_check
+from culicast.lifecycle.status import last_checks
 from culicast.lifecycle.workspace import Workspace
 from timing import culicast
 
@@ -91,7 +91,7 @@ def measure(source: Path | None = None, versions: int = 500) -> dict[str, dict[s
             "report": f"/files/reports/{MODEL}/{versions}",
             "forecasts": "/forecasts",
             "data": "/data",
-            "Data Docs": f"/data/docs/{last_check(registry.workspace, 'weather')['page']}",
+            "Data Docs": f"/data/docs/{last_checks(registry.workspace)['weather']['page']}",
             "comparison": f"/models/{MODEL}/compare?version={versions}&other=1",
         }
         times: dict[str, list[float]] = {name: [] for name in pages}

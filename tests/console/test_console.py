@@ -1,3 +1,4 @@
+import socket
 import time
 from datetime import date
 
@@ -155,6 +156,18 @@ def test_a_champion_from_elsewhere_or_a_mistyped_setting_breaks_no_page(operator
     assert "did you mean promotion" in operator.text("/")
 
 
+def test_forecasts_outlast_a_registry_that_is_down(operator, monkeypatch):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        port = unanswered.getsockname()[1]
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ada:hunter2@127.0.0.1:{port}")
+        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        answer = operator.get("/")
+        assert answer.status_code == 503
+        assert "hunter2" not in answer.text
+        assert operator.read("/forecasts").iframe
+
+
 def test_versions_and_history_come_in_pages(operator, workspace):
     add_versions(Registry(workspace), 25)
     first = operator.read(HOME)
@@ -230,8 +243,9 @@ def test_an_inputs_age_is_that_of_its_latest_date(workspace):
 def test_a_started_command_says_why_it_failed(operator, workspace):
     (workspace.root / "sources.yaml").unlink()
     data = operator.form("/")
-    operator.post("/start/run", data=data)
-    assert "running already" in operator.post("/start/run", data=data).text
+    for _ in range(2):
+        operator.post("/start/run", data=data, follow_redirects=False)
+    assert "Started. That is running already." in operator.text("/")
     deadline = time.monotonic() + 120
     while operator.app.state.jobs.by_command["run"].state == "running":
         assert time.monotonic() < deadline

@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from console.office import HOSTILE, build
 from console_pages import console
+from culicast.lifecycle.registry.versions import Registry
 from helpers import MODEL, answer, culicast
 
 pytestmark = pytest.mark.system
@@ -83,15 +84,22 @@ def test_an_operator_logs_in_compares_promotes_and_rolls_back(page, workspace):
 
         click(page, "link", "Forecasts")
         expect(page.frame_locator("iframe").locator("body")).to_contain_text(HOSTILE)
+        page.frame_locator("iframe").get_by_role("link", name="Italiano").click()
+        expect(page.frame_locator("iframe").locator("html")).to_have_attribute("lang", "it")
         page.goto(home + page.locator("iframe").get_attribute("src")[1:])
         expect(page.locator("body")).to_contain_text(HOSTILE)
         assert page.evaluate("origin") == "null"
         page.goto(f"{home}data")
         click(page, "link", "Data Docs")
         expect(page.get_by_text("values must never be null").first).to_be_visible()
+        click(page, "link", "Home")
+        expect(page.locator("h1")).to_have_text("Data")
 
     history = answer(root, "models", "history", MODEL)
     assert [(e["action"], e["version"]) for e in history[-2:]] == [("promote", 2), ("rollback", 1)]
+    Registry(workspace).client.set_registered_model_alias(MODEL, "champion", "2")
+    assert [each["ungated"] for each in answer(root, "models", "list", MODEL)] == [[], ["champion"]]
+    assert "champion is ungated" in culicast("-C", root, "status").stdout
     assert not dialogs
     assert [url for url in requested if not url.startswith((home, "data:"))] == []
     logs = "".join(path.read_text() for path in workspace.state.glob("logs/*"))

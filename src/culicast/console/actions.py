@@ -37,9 +37,10 @@ def judge(visit: Operator, name: Name, version: Annotated[int, Form()]) -> Respo
 
 @router.get("/{action}")
 def ask(visit: Operator, name: Name, action: Action, version: int = 0) -> Response:
-    held = roles(visit.registry, name)
-    number = promotion._predecessor(visit.registry, name) if action == "rollback" else version
-    chosen = visit.registry.version(name, number) if action in ("promote", "rollback") else None
+    registry = visit.registry.snapshot()
+    held = roles(registry, name)
+    number = promotion._predecessor(registry, name) if action == "rollback" else version
+    chosen = registry.version(name, number) if action in ("promote", "rollback") else None
     return visit.page(
         "action.html",
         model=catalog.model(name),

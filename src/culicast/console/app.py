@@ -1,11 +1,13 @@
 """The console's routes put together, and its answers to errors."""
 
+import logging
 from collections.abc import Sequence
 from http import HTTPStatus
 from zoneinfo import ZoneInfo
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from mlflow.exceptions import MlflowException
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import Response
@@ -21,6 +23,7 @@ from culicast.lifecycle.params import read_params
 from culicast.lifecycle.workspace import Workspace
 
 _LARGEST_BODY = 16_384
+_BY_EXIT_STATUS = {InputError.exit_status: 400, RefusedError.exit_status: 409}
 
 
 def create_app(workspace: Workspace, link_token: str | None, names: Sequence[str] = ()) -> FastAPI:
@@ -32,7 +35,7 @@ def create_app(workspace: Workspace, link_token: str | None, names: Sequence[str
     for routes in (login, overview, models, actions, forecasts, checks, stored_files):
         app.include_router(routes.router)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
-    for kind in (HTTPException, RequestValidationError, CulicastError, Exception):
+    for kind in (HTTPException, RequestValidationError, CulicastError, MlflowException, Exception):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=_LARGEST_BODY)
     app.add_middleware(Guard, hosts=allowed_hosts(names))
@@ -50,15 +53,12 @@ def _explain(request: Request, error: Exception) -> Response:
     elif isinstance(error, RequestValidationError):
         status, told = 400, f"The {error.errors()[0]['loc'][-1]} is missing, or is not valid."
     elif isinstance(error, CulicastError):
-        status = (
-            400
-            if isinstance(error, InputError)
-            else 409
-            if isinstance(error, RefusedError)
-            else 503
-        )
-        told = str(error)
-    else:  # its own words may hold an address with a password
+        status, told = _BY_EXIT_STATUS.get(error.exit_status, 503), str(error)
+    elif isinstance(error, MlflowException):  # like any fault's, its words may hold a password
+        logging.getLogger("tools").error("The registry failed", exc_info=error)
+        status = 503
+        told = "The model registry did not give this. An administrator can run `culicast doctor`."
+    else:
         status, told = 500, f"{type(error).__name__}. The details are in the workspace's log."
     response = page(request, "error.html", status, code=status, problem=told)
     response.headers.update(HEADERS)  # an unforeseen error's answer goes round the guard

@@ -8,7 +8,7 @@ from starlette.responses import RedirectResponse, Response
 
 from culicast.console.login import Viewer
 from culicast.console.stored_files import confined, inside
-from culicast.lifecycle.status import input_states, last_check
+from culicast.lifecycle.status import input_states, last_checks
 from culicast.lifecycle.validation import data_docs
 
 router = APIRouter(prefix="/data")
@@ -16,8 +16,7 @@ router = APIRouter(prefix="/data")
 
 @router.get("")
 def inputs(visit: Viewer) -> Response:
-    states = input_states(visit.workspace)
-    checks = {each["input"]: last_check(visit.workspace, each["input"]) for each in states}
+    states, checks = input_states(visit.workspace), last_checks(visit.workspace)
     return visit.page("data.html", inputs=states, checks=checks)
 
 

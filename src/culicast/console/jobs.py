@@ -5,6 +5,7 @@ import subprocess
 import threading
 from dataclasses import dataclass, field
 
+from culicast.core.errors import InputError, RefusedError
 from culicast.lifecycle.clock import now
 from culicast.lifecycle.environment import with_own_programs
 from culicast.lifecycle.workspace import Workspace
@@ -21,15 +22,15 @@ class Job:
     def follow(self) -> None:
         results, messages = self.process.communicate()
         # Only the command's own words: a fault's could hold an address with a password.
-        refusal = messages.rpartition("Error: ")[2] if self.process.returncode in (2, 3) else ""
-        self.said = (refusal or results).strip()
+        is_refusal = self.process.returncode in (InputError.exit_status, RefusedError.exit_status)
+        self.said = (f"\n{messages}".rpartition("\nError: ")[2] if is_refusal else results).strip()
         self.state = "failed" if self.process.returncode else "completed"
 
 
 class Jobs:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._lock = workspace, threading.Lock()
-        self._variables = with_own_programs()
+        self._variables = with_own_programs()  # before the console changes any for itself
         self.by_command: dict[str, Job] = {}
 
     def start(self, command: str, who: str) -> bool:

@@ -42,7 +42,7 @@ def model_page(
     before: Annotated[int | None, Query(ge=1, le=LAST_NUMBER)] = None,
     history: PageNumber = 1,
 ) -> Response:
-    registry = visit.registry
+    registry = visit.registry.snapshot()
     held, versions = roles(registry, name), registry.newest(name, PAGE_SIZE + 1, before)
     return visit.page(
         "model.html",

@@ -3,7 +3,6 @@
 import gc
 import ipaddress
 import os
-import pkgutil
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -58,7 +57,6 @@ def _warm_up(workspace: Workspace) -> None:
     """Pay for imports and compilation now, so that the first visitor does not."""
     # By default, MLflow would keep a page waiting for minutes on a server that is down.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
-    pkgutil.resolve_name("mlflow:MlflowClient")
     if Registry(workspace).is_embedded:  # a shared one may not be up yet
         status(workspace)
     for name in templates.list_templates():

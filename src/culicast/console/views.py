@@ -66,7 +66,7 @@ templates.filters |= {
 }
 
 
-def page(request: Request, template: str, status: int = 200, **values: object) -> Response:
+def page(request: Request, template: str, status: int = 200, /, **values: object) -> Response:
     session = getattr(request.state, "session", None)
     notices: list[str] = []
     if session:

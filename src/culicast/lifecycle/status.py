@@ -61,6 +61,7 @@ class Roles:
 
 
 def roles(registry: Registry, model: str) -> Roles:
+    registry = registry.snapshot()
     aliases, events = registry.aliases(model), audit.history(registry, model)
     return Roles(model, aliases.get(CHAMPION), aliases.get(CHALLENGER), events)
 
@@ -125,13 +126,18 @@ def _input(workspace: Workspace, name: str, source: str) -> dict[str, Any]:
     }
 
 
-def last_check(workspace: Workspace, name: str) -> dict[str, Any] | None:
-    """What an input's last validation found, and its `page` within the Data Docs."""
+def last_checks(workspace: Workspace) -> dict[str, dict[str, Any] | None]:
+    """What each input's last validation found, and its `page` within the Data Docs."""
+    return {name: _last_check(workspace, name) for name in read_origins(workspace)}
+
+
+def _last_check(workspace: Workspace, name: str) -> dict[str, Any] | None:
     findings, site = workspace.state / "validation" / f"{name}.json", data_docs(workspace).parent
     if not findings.exists():
         return None
-    pages = (page.relative_to(site).as_posix() for page in site.glob(f"validations/{name}/*/*/*"))
-    return {"warnings": [], **read_json(findings), "page": max(pages, default=None)}
+    latest = max(site.glob(f"validations/{name}/{name}/*"), default=None)  # named by their time
+    page = latest and next(latest.glob("*.html"), None)
+    return {"warnings": [], **read_json(findings), "page": page and str(page.relative_to(site))}
 
 
 def _coming(workspace: Workspace, models: list[dict[str, Any]]) -> dict[str, Any]:

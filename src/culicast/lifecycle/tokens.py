@@ -4,14 +4,15 @@ import hashlib
 import re
 import secrets
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 from culicast.core.errors import InputError
 from culicast.core.files import read_json, write_json
 from culicast.lifecycle.clock import now
+from culicast.lifecycle.serving import secrets_folder
 from culicast.lifecycle.workspace import Workspace
 
 OPERATOR = "operator"  # any other role only looks
+_FILE = "console-tokens.json"
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ def hashed(token: str) -> str:
 
 def holders(workspace: Workspace) -> dict[str, Holder]:
     """By their token's hash."""
-    stored = read_json(_file(workspace)) if _file(workspace).exists() else {}
+    path = secrets_folder(workspace) / _FILE
+    stored = read_json(path) if path.exists() else {}
     return {key: Holder(**entry) for key, entry in stored.items()}
 
 
@@ -61,10 +63,7 @@ def _others(known: dict[str, Holder], name: str) -> dict[str, Holder]:
     return {key: each for key, each in known.items() if each.name.casefold() != name.casefold()}
 
 
-def _file(workspace: Workspace) -> Path:
-    return workspace.state / "secrets" / "console-tokens.json"
-
-
 def _save(workspace: Workspace, known: dict[str, Holder]) -> None:
-    _file(workspace).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_json(_file(workspace), {key: asdict(each) for key, each in known.items()})
+    write_json(
+        secrets_folder(workspace) / _FILE, {key: asdict(each) for key, each in known.items()}
+    )

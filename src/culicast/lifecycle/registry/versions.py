@@ -1,12 +1,13 @@
 """Opening the registry, and reading its model versions."""
 
+import copy
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -117,6 +118,12 @@ class Registry:
         with _unless("RESOURCE_DOES_NOT_EXIST"):
             return self.client.get_registered_model(model)
         return None
+
+    def snapshot(self) -> "Registry":
+        """For reading: it fetches a model's aliases and history once, so that they agree."""
+        fixed = copy.copy(self)
+        vars(fixed)["registered"] = cache(self.registered)
+        return fixed
 
     def ensure_registered(self, name: str) -> None:
         if self.registered(name) is None:
