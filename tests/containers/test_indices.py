@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -51,6 +52,11 @@ def three(row):
     return [row[f"{name}_index"] for name in ("house", "container", "breteau")]
 
 
+def test_zeros_that_only_one_file_kept_and_a_row_of_totals_change_nothing(indices):
+    padded = re.sub(r"(?m)^(?=\d)", "00", PREMISES)
+    assert indices(SURVEY + "Total,,,2,9\n", padded)[0] == indices()[0]
+
+
 def test_a_worked_survey(indices):
     strata, notes = indices()
     assert {name: three(row) for name, row in strata.items()} == {
@@ -87,12 +93,12 @@ def test_yes_among_counts_is_not_one_pupa(indices):
     ("survey", "premises", "message"),
     [
         (SURVEY + "9,Centro,can,0,0\n", PREMISES, r"row 9 \('9'\).*does not list"),
-        (SURVEY + "Total,,,2,9\n", None, "row 9.*totals"),
+        (SURVEY + "Total,,,2,9\n1,Vila,can,0,0\n", None, "row 9.*totals"),
         (SURVEY + ",Centro,can,0,0\n", None, "row 9.*premise is empty"),
         (SURVEY + "1,Centro,can,0,-2\n", None, r"s.csv, row 9 \('-2'\)"),
         (SURVEY, PREMISES + "1,Vila,7\n", "rows 10.*11.*two numbers of residents"),
         (SURVEY, PREMISES + "2,Vila,-1\n", "row 11.*0 or more"),
-        (SURVEY, PREMISES + "Total geral,,29\n", "p.csv, row 11.*totals"),
+        (SURVEY, PREMISES + "Total geral,,29\n2,Vila,1\n", "p.csv, row 11.*totals"),
         (SURVEY, PREMISES + "2,Vila,few\n", "not a number; correct it$"),
         (SURVEY, "premise\n1\n2\n", "lacks the column stratum"),
         ("premise,pupae\n1,0\n", PREMISES, "several strata"),

@@ -108,7 +108,7 @@ def test_score_keeps_the_users_table(workspace, champion, command, tmp_path, mon
     np.testing.assert_allclose(scored["probability"].astype(float), expected)
 
 
-def test_score_refuses_its_own_input_totals_and_a_missing_column(champion, tmp_path):
+def test_score_refuses_its_own_input_and_a_missing_column(champion, tmp_path):
     source, link = tmp_path / "new.csv", tmp_path / "link.csv"
     TABLE[:5].drop(columns="material").to_csv(source, index=False)
     link.symlink_to(source)
@@ -116,9 +116,20 @@ def test_score_refuses_its_own_input_totals_and_a_missing_column(champion, tmp_p
     for out, message in ((link, "the table to be scored"), (tmp_path / "o", "column material")):
         with pytest.raises(InputError, match=message):
             score_table(source, out, Spelling(), columns, champion.predict)
-    pd.concat([TABLE[:5], pd.DataFrame({"premise": ["TOTAL"]})]).to_csv(source, index=False)
-    with pytest.raises(InputError, match="row of totals"):
-        score_table(source, tmp_path / "o", Spelling(), columns, champion.predict)
+
+
+def test_score_leaves_out_units_and_totals_and_asks_about_thousands(champion, tmp_path):
+    source, out, columns = (
+        tmp_path / "new.csv",
+        tmp_path / "o",
+        champion.facts["details"]["columns"],
+    )
+    units, totals = pd.DataFrame({"volume_ml": ["ml"]}), pd.DataFrame({"premise": ["TOTAL"]})
+    pd.concat([units, TABLE[:5], totals])[TABLE.columns].to_csv(source, index=False)
+    assert score_table(source, out, Spelling(), columns, champion.predict)["rows"] == 5
+    TABLE[:2].assign(volume_ml=["530", "9.506"]).to_csv(source, index=False)
+    with pytest.raises(InputError, match=r"row 3 \('9.506'\).*--decimal"):
+        score_table(source, out, Spelling(), columns, champion.predict)
 
 
 def test_the_gate_pairs_shuffled_repeated_and_new_rows(workspace, champion, monkeypatch):

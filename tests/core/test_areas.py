@@ -1,9 +1,12 @@
+import zipfile
+
 import geopandas as gpd
 import pandas as pd
 import pytest
 from shapely import Point, box
 
-from culicast.core.areas import locate, read_areas
+from culicast.core import grids
+from culicast.core.areas import locate, open_shapes, read_areas
 from culicast.core.errors import InputError
 from culicast.core.schema import Spelling
 
@@ -33,9 +36,31 @@ def test_shapes_that_are_no_areas_are_refused(areas, tmp_path):
     (tmp_path / "bare.prj").unlink()
     with pytest.raises(InputError, match="no CRS"):
         read_areas(tmp_path / "bare.shp")
-    (tmp_path / "cut.geojson").write_text(areas.to_json()[:150])
-    with pytest.raises(InputError, match="cannot be read as polygons"):
-        read_areas(tmp_path / "cut.geojson")
+    for damaged in (areas.to_json()[:150], areas.to_json().replace("15.0", "NaN", 1)):
+        (tmp_path / "bad.geojson").write_text(damaged)
+        with pytest.raises(InputError, match="cannot be read as polygons"):
+            read_areas(tmp_path / "bad.geojson")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_shapefile_that_lost_its_encoding_keeps_its_accents(areas, tmp_path, encoding):
+    areas.to_file(tmp_path / "a.shp", encoding=encoding)
+    (tmp_path / "a.cpg").unlink()
+    assert read_areas(tmp_path / "a.shp")["name"].tolist() == ["Napoli", "Forlì"]
+
+
+def test_shapes_past_the_limits_are_refused(areas, tmp_path, monkeypatch):
+    areas.to_file(tmp_path / "a.shp.zip")
+    with pytest.raises(InputError, match="limit of 1 polygons"):
+        open_shapes(tmp_path / "a.shp.zip", None, most=1)
+    (tmp_path / "deep.geojson").write_text(areas.to_json().replace('"NA"', "[" * 9999 + "]" * 9999))
+    with pytest.raises(InputError, match="nested"):
+        read_areas(tmp_path / "deep.geojson")
+    with zipfile.ZipFile(tmp_path / "a.shp.zip", "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("b.dbf", " " * 200_000)
+    monkeypatch.setattr(grids, "MAX_BYTES", 100_000)
+    with pytest.raises(InputError, match="more than the limit"):
+        read_areas(tmp_path / "a.shp.zip")
 
 
 def test_ids_match_whatever_a_spreadsheet_did_to_them(areas):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from culicast.containers import scorer
-from culicast.core.cells import is_total
+from culicast.core.cells import is_total, may_be_thousands
 from culicast.core.errors import InputError
 
 Variable = dict[str, Any]
@@ -65,7 +65,7 @@ def describe(
         grouped = (
             r"[1-9]\d{0,2}(,\d{3}|\.\d\d0)" if digits.str.isdigit().any() else r"[1-9]\d*,\d{3}"
         )
-        doubtful = text[digits.str.fullmatch(f"[+-]?{grouped}")]
+        doubtful = text[digits.str.fullmatch(f"[+-]?{grouped}") | may_be_thousands(digits)]
         if decimal is None and len(doubtful):
             raise InputError(
                 f"containers: {header} has {doubtful.iloc[0]!r}, which could have decimals or "

@@ -1,7 +1,8 @@
 """Scores containers from a survey's raw columns.
 
 This file is stored with each model version and runs without Culicast, so it imports none of it.
-Training reads cells and predicts through the same functions.
+Training reads cells and predicts through the same functions. Its words and numbers are those of
+`core.cells`, and a test holds the two together.
 
 A value becomes a position: a category's place among the known ones, or a number's place between
 quantiles. Each member of the model has a table for each variable, with a line for each position,
@@ -23,11 +24,12 @@ import xgboost
 PREFIX = "given:"
 SIZES = ("very small", "small", "medium", "big", "very big")
 NO_VALUE = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nd", "n.d.", "-", "--"}
-NO_VALUE |= {"\u2013", "\u2014"}
+NO_VALUE |= {"n/d", "#n/d", "\u2013", "\u2014"}
 YES = set("1 true t yes y si sim s vero verdadeiro pos positive positivo positiva".split())
 NO = set("0 false f no n nao falso neg negative negativo negativa".split())
-YES |= {"detected", "present", "presente"}
+YES |= {"detected", "present", "presente", "rilevato", "detectado", "detectavel"}
 NO |= {"not_detected", "absent", "ausente", "assente"}
+NO |= {"non_rilevato", "nao_detectado", "nao_detectavel"}
 _WITH_POINT = r"[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?"
 _WITH_COMMA = r"[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d{1,2})?"
 MILLILITRES = {

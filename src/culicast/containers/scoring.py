@@ -9,10 +9,11 @@ import pandas as pd
 from culicast.containers import scorer
 from culicast.containers.columns import ends_with_totals
 from culicast.containers.model import SURVEY
-from culicast.core.errors import InputError
+from culicast.core.cells import AMBIGUOUS_MARK, may_be_thousands
+from culicast.core.errors import InputError, name_rows
 from culicast.core.export import write_csv
 from culicast.core.schema import Column, Schema, Spelling
-from culicast.core.tables import DECIMAL, about, match_columns, read_cells
+from culicast.core.tables import DECIMAL, about, match_columns, read_cells, with_decimal
 
 
 def score_table(
@@ -35,6 +36,10 @@ def score_table(
         # Among the model's own columns, a lone "total" may be a category.
         if ends_with_totals(cells.iloc[:, sorted({*range(cells.shape[1])} - {*places.values()})]):
             raise InputError("ends with a row of totals; remove it")
+        spelling = with_decimal(spelling, cells)
+        if spelling.decimal is None:
+            for at in places.values():
+                _check_marks(cells.iloc[:, at])
     given = pd.DataFrame({scorer.PREFIX + name: cells.iloc[:, at] for name, at in places.items()})
     given.attrs[DECIMAL] = spelling.decimal
     scores = predict(given)
@@ -46,6 +51,14 @@ def score_table(
         "empty_cells": int(scores["empty"].sum()),
         "out": str(out),
     }
+
+
+def _check_marks(cells: pd.Series) -> None:
+    """The scorer would go by the training survey's mark, and read 9.506 ml as less than ten."""
+    typed = cells.dropna().drop_duplicates()
+    typed = typed[typed.map(lambda cell: isinstance(cell, str)).astype(bool)].astype("str")
+    if len(doubtful := typed[may_be_thousands(typed.str.strip())]):
+        raise InputError(f"{name_rows(doubtful.index, doubtful)}: {cells.name} {AMBIGUOUS_MARK}")
 
 
 def _places(header: list[str], headers: Mapping[str, str], spelling: Spelling) -> dict[str, int]:

@@ -1,18 +1,21 @@
 """Reading areas, and finding the area that a row belongs to."""
 
+import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow.parquet
 import pyogrio.errors
 import shapely
 from numpy.typing import NDArray
 
-from culicast.core.cells import plain
+from culicast.core.cells import respelled
 from culicast.core.errors import InputError, name_rows, some
-from culicast.core.grids import check_size
+from culicast.core.grids import check_parquet, check_size, check_unpacked
 from culicast.core.schema import Column, Schema, Spelling, required
 from culicast.core.tables import about, parse_grid
 
@@ -27,6 +30,13 @@ LON_LAT = "EPSG:4326"
 # Outlines are simplified, so a trap on the shore can fall just outside its area.
 SNAP_METRES = 2_000
 _POINTS_AT_ONCE = 100_000
+_UNREADABLE = (
+    pyogrio.errors.DataSourceError,
+    pyogrio.errors.DataLayerError,
+    shapely.errors.GEOSException,
+    zipfile.BadZipFile,
+    ValueError,
+)
 
 
 def read_areas(
@@ -36,8 +46,6 @@ def read_areas(
     spelling = spelling or Spelling()
     with about(label or str(path)):
         found = open_shapes(path, spelling.sheet)
-        if len(found) > MAX_AREAS:
-            raise InputError(f"has more than the limit of {MAX_AREAS:,} areas")
         found.index = pd.RangeIndex(1, len(found) + 1)
         table = parse_grid(pd.DataFrame(found.drop(columns=found.geometry.name)), AREAS, spelling)
         table["name"] = table.get("name", table["area"]).fillna(table["area"])
@@ -46,20 +54,34 @@ def read_areas(
         return areas
 
 
-def open_shapes(path: Path, layer: str | None, kind: str = "polygons") -> gpd.GeoDataFrame:
+def open_shapes(
+    path: Path, layer: str | None, kind: str = "polygons", most: int = MAX_AREAS
+) -> gpd.GeoDataFrame:
     check_size(path.stat().st_size)
+    too_many = InputError(f"has more than the limit of {most:,} {kind}")
     try:
         if path.suffix.lower() in (".parquet", ".geoparquet"):
+            check_parquet(facts := pyarrow.parquet.read_metadata(path))
+            if facts.num_rows > most:
+                raise too_many
             found = gpd.read_parquet(path)
         else:
+            check_unpacked(path)
             layers = gpd.list_layers(path).dropna()["name"]
             if layer is None and len(layers) > 1:
                 raise InputError(f"has several layers ({some(layers)}); pick one with --layer")
-            found = gpd.read_file(path, layer=layer or next(iter(layers), None))
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, ValueError) as error:
-        raise InputError(f"cannot be read as {kind}: {error}") from error
+            found = gpd.read_file(path, layer=layer or next(iter(layers), None), rows=most + 1)
+    except _UNREADABLE as error:
+        reason = str(error).partition(".; It might help")[0]  # GDAL's advice is for its own users
+        raise InputError(f"cannot be read as {kind}: {reason}") from error
     if not isinstance(found, gpd.GeoDataFrame) or found.empty:
         raise InputError(f"holds no {kind}; give a GeoJSON, GeoPackage or Shapefile of them")
+    if len(found) > most:
+        raise too_many
+    # GDAL takes a Shapefile that has lost its .cpg for Latin-1. True Latin-1 is not valid UTF-8.
+    for name in found.select_dtypes("str") if path.suffix.lower() in (".shp", ".zip") else ():
+        with suppress(UnicodeError):
+            found[name] = found[name].str.encode("latin-1").str.decode("utf-8")
     return found
 
 
@@ -96,7 +118,7 @@ def in_metres(areas: gpd.GeoDataFrame) -> gpd.GeoSeries:
 def locate(table: pd.DataFrame, areas: gpd.GeoDataFrame) -> pd.DataFrame:
     """Give each row its area's id, as `areas` spells it. Unknown ids are left for validation."""
     ids = table["area"] if "area" in table else pd.Series(None, index=table.index, dtype="str")
-    ids = ids.map(_respellings(ids.dropna().unique(), areas)).astype("str")
+    ids = respelled(ids, areas["area"], areas["name"])
     if "lon" in table and "lat" in table:
         points = table.loc[ids.isna(), ["lon", "lat"]].dropna()
         if len(points):
@@ -114,21 +136,6 @@ def area_ids(names: Sequence[str], areas: gpd.GeoDataFrame, key: str) -> list[st
     if strange := sorted(set(ids) - set(areas["area"])):
         raise InputError(f"params.yaml: {key} names no area: {some(strange)}")
     return list(ids)
-
-
-def _respellings(ids: NDArray[np.str_], areas: gpd.GeoDataFrame) -> dict[str, str]:
-    """Match by id; else by id or name with case and leading zeros aside, where only one fits."""
-
-    def loose(text: str) -> str:
-        return plain(text).lstrip("0")
-
-    fits: dict[str, str] = {}
-    for column in ("name", "area"):
-        keys = areas[column].map(loose)
-        alone = ~keys.duplicated(keep=False)
-        fits |= dict(zip(keys[alone], areas["area"][alone], strict=True))
-    exact = set(areas["area"])
-    return {given: given if given in exact else fits.get(loose(given), given) for given in ids}
 
 
 def containing(points: pd.DataFrame, areas: gpd.GeoDataFrame) -> tuple[pd.Series, str]:

@@ -3,38 +3,37 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
 
+from culicast.core.dates import read_date
 from culicast.core.errors import InputError, name_rows
 from culicast.core.schema import Column, Spelling
 
 # Never applied to text columns, where NA is Naples.
-_NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nd", "n.d.", "-", "--", "–", "—"}  # noqa: RUF001
-_FLAGS = {
-    **dict.fromkeys("1 1.0 true t yes y si sim s vero verdadeiro + pos".split(), True),
+NO_VALUE = {"", *"na n/a #n/a <na> nan null none nd n.d. n/d #n/d - -- \u2013 \u2014".split()}
+FLAGS = {
+    **dict.fromkeys("1 1.0 1,0 true t yes y si sim s vero verdadeiro + pos".split(), True),
     **dict.fromkeys("positive positivo positiva detected present presente".split(), True),
-    **dict.fromkeys("0 0.0 false f no n nao falso - neg".split(), False),
+    **dict.fromkeys("rilevato detectado detectavel".split(), True),
+    **dict.fromkeys("0 0.0 0,0 false f no n nao falso - neg".split(), False),
     **dict.fromkeys("negative negativo negativa not_detected".split(), False),
     **dict.fromkeys("absent ausente assente".split(), False),
+    **dict.fromkeys("non_rilevato nao_detectado nao_detectavel".split(), False),
 }
-# English, Italian and Portuguese, by their first three letters.
-_MONTH_NAMES = "jan|gen feb|fev mar apr|abr may|mag|mai jun|giu jul|lug aug|ago sep|set oct|ott|out nov dec|dic|dez"  # noqa: E501
-_MONTHS = {
-    name: number
-    for number, names in enumerate(_MONTH_NAMES.split(), start=1)
-    for name in names.split("|")
-}
-_TIME = re.compile(r"(t|,?\s+)\d{1,2}:\d\d.*$")
-_NUMERIC_DATE = re.compile(r"(\d{1,4})[-/. ]+(\d{1,2})[-/. ]+(\d{1,4})\.?")
 EXACT_COUNT = "[+]?[.,]?[0-9][0-9., '\u00a0\u202f\u2019]*([eE][+-]?[0-9]+)?"
 _COUNT_RANGE = re.compile(r"(\d{1,6}) ?(?:(?:[-\u2013]|to|a) ?([1-9]\d{0,5})|\+)")
 _COUNT_ABOVE = re.compile(r"(?:>|more than|over|mais de) ?(\d{1,6})")
-_SPREADSHEET_EPOCH = date(1899, 12, 30)
-_LONGEST_DATE = 80
 _COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+# Numbers whose decimal mark is beyond doubt.
+_WITH_COMMA = r"[+-]?(\d*,\d+|\d{1,3}(\.\d{3})+,\d*|\d{1,3}(\.\d{3}){2,})([eE][+-]?\d+)?"
+_WITH_POINT = r"[+-]?(\d*\.\d+|\d{1,3}(,\d{3})+\.\d*|\d{1,3}(,\d{3}){2,})([eE][+-]?\d+)?"
+_UNIT = r"(?i)(\d) ?(mm|hpa|%|[°º] ?c?)$"
+_MARK_SEARCH_ROWS = 1_000
+_FEWEST_SWAPPED = 3
+AMBIGUOUS_MARK = "could have decimals or thousands; say which with --decimal , or --decimal ."
 
 
 def plain(text: object) -> str:
@@ -46,13 +45,31 @@ def plain(text: object) -> str:
 
 def is_total(cell: object) -> bool:
     """Whether it is the label of a row of totals."""
-    return bool(re.fullmatch(r"(grand_)?tota(l|le|ls|is)(_geral)?:?", plain(cell)))
+    total = r"(grand_|sub_?)?tota(l|le|li|ls|is)(_geral|_generale|_complessivo)?:?"
+    return bool(re.fullmatch(total, plain(cell)))
+
+
+def respelled(given: pd.Series, ids: pd.Series, names: pd.Series | None = None) -> pd.Series:
+    """Match by id; else by id or name with case and leading zeros aside, where only one fits."""
+
+    def loose(text: str) -> str:
+        return plain(text).lstrip("0")
+
+    strange = given[~given.isin(ids)].dropna().unique()
+    if not len(strange):
+        return given
+    fits: dict[str, str] = {}
+    for known in (ids,) if names is None else (names, ids):
+        keys = known.map(loose)
+        alone = ~keys.duplicated(keep=False)
+        fits |= dict(zip(keys[alone], ids[alone], strict=True))
+    return given.map({text: fits.get(loose(text)) for text in strange}).astype("str").fillna(given)
 
 
 def as_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)  # spreadsheets hold the id 7 as 7.0
-    return unicodedata.normalize("NFC", str(cell).strip())
+    return unicodedata.normalize("NFC", str(cell).strip()).replace("\u00a0", " ")
 
 
 def parse_column(cells: pd.Series, column: Column, spelling: Spelling) -> pd.Series:
@@ -74,8 +91,8 @@ def parse_column(cells: pd.Series, column: Column, spelling: Spelling) -> pd.Ser
         values = _dates(spellings, spelling, refuse)
     elif column.kind == "flag":
         words = spellings.map(plain).astype("str")
-        values = words.map(_FLAGS).astype("boolean")
-        refuse(values.isna() & ~words.isin(_NO_VALUE), "must be yes/no, 1/0 or positive/negative")
+        values = words.str.removesuffix(".").map(FLAGS).astype("boolean")
+        refuse(values.isna() & ~words.isin(NO_VALUE), "must be yes/no, 1/0 or positive/negative")
     else:
         values = spellings.map(as_text).astype("str")
         values = values.where(values != "")
@@ -94,8 +111,9 @@ def _numbers(cells: pd.Series, column: Column, spelling: Spelling, refuse: _Refu
     else:
         typed = cells.map(lambda cell: isinstance(cell, int | float)).astype(bool)
         text = cells.where(~typed, "").astype("str").str.strip()
-        text = text.where(~text.str.lower().isin(_NO_VALUE), "").str.replace("\u2212", "-")
+        text = text.where(~text.str.lower().isin(NO_VALUE), "").str.replace("\u2212", "-")
         text = text.str.replace("[ '\u00a0\u202f\u2019](\\d{3})", r"\1", regex=True)
+        text = _without_unit(text)
         decimal = spelling.decimal or _decimal_mark(text, column, refuse)
         thousands = "," if decimal == "." else "."
         grouped = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{thousands}\d{{3}})+(\{decimal}\d*)?")
@@ -117,6 +135,14 @@ def _numbers(cells: pd.Series, column: Column, spelling: Spelling, refuse: _Refu
     return values
 
 
+def _without_unit(text: pd.Series) -> pd.Series:
+    """Only a unit that every cell has: 5% beside 0.05 is not 5."""
+    unit = re.search(_UNIT, next(iter(text[text != ""].head(1)), ""))
+    if unit and (text.str.endswith(unit[2]) | (text == "")).all():
+        return text.str.removesuffix(unit[2]).str.rstrip()
+    return text
+
+
 def _counts(cells: pd.Series, column: Column, spelling: Spelling, refuse: _Refuse) -> pd.Series:
     """Yes and no are 1 and 0, and a range is the least that it can be."""
     words = cells.map(as_text).astype("str").str.lower()
@@ -125,7 +151,7 @@ def _counts(cells: pd.Series, column: Column, spelling: Spelling, refuse: _Refus
         worded = worded.mask(words == "-")  # alone, a dash is an empty cell
     numeric = words.str.fullmatch(EXACT_COUNT)
     refuse(
-        ~numeric & worded.isna() & ~words.isin(_NO_VALUE - {"none"}),  # none could be 0
+        ~numeric & worded.isna() & ~words.isin(NO_VALUE - {"none"}),  # none could be 0
         "must be a count of 0 or more, or yes/no; leave it empty if it is unknown",
     )
     return _numbers(cells.astype(object).where(numeric, ""), column, spelling, refuse).fillna(
@@ -139,25 +165,50 @@ def _worded_count(word: str) -> float | None:
     # 0-5 says neither yes nor no.
     if (span := _COUNT_RANGE.fullmatch(word)) and 0 < int(span[1]) <= int(span[2] or span[1]):
         return int(span[1])
-    return _FLAGS.get(plain(word))
+    return FLAGS.get(plain(word))
+
+
+def _clear_marks(text: pd.Series) -> tuple[int, int]:
+    """How many of the numbers can only have a decimal comma, and how many only a point."""
+    clear = text[~text.str.fullmatch(_COULD_BE_THOUSANDS)]
+    return int(clear.str.fullmatch(_WITH_COMMA).sum()), int(clear.str.fullmatch(_WITH_POINT).sum())
+
+
+def has_decimal_commas(grid: pd.DataFrame) -> bool:
+    """Whether some columns have them and none has a decimal point. Then 1.250 is a thousand."""
+
+    def marks(cells: pd.Series) -> tuple[int, int]:
+        return _clear_marks(cells.dropna().drop_duplicates().astype("str").str.strip())
+
+    def has_commas(cells: pd.Series) -> bool:
+        text = cells.dropna().astype("str").str.strip().str.lower()
+        # In a column of codes or remarks, 1,2 may be a list.
+        return marks(cells)[0] > 0 and (text.str.match(r"\W*\d") | text.isin(NO_VALUE)).all()
+
+    return any(has_commas(cells) for _, cells in grid.head(_MARK_SEARCH_ROWS).items()) and not any(
+        marks(cells)[1] or cells.dtype.kind == "f" for _, cells in grid.items()
+    )
+
+
+def may_be_thousands(text: pd.Series) -> pd.Series:
+    """Three decimals after a point are ordinary, but not where all the rest are like 530."""
+    dotted = text.str.fullmatch(_COULD_BE_THOUSANDS) & text.str.contains(".", regex=False)
+    return dotted & (text.str.fullmatch(r"[+-]?[1-9]\d\d").any() and not any(_clear_marks(text)))
 
 
 def _decimal_mark(text: pd.Series, column: Column, refuse: _Refuse) -> str:
     """Take the mark from the values that can be read only one way."""
-    doubtful = text.str.fullmatch(_COULD_BE_THOUSANDS)
-    clear = text[~doubtful]
-    commas = clear.str.fullmatch(r"[^,]*,[^,.]*|[^,]*\.[^,]*\.[^,]*").sum()
-    points = clear.str.fullmatch(r"[^.]*\.[^,.]*|[^.]*,[^.]*,[^.]*").sum()
+    commas, points = _clear_marks(text)
     if commas or points:
         return "," if commas > points else "."
+    doubtful = text.str.fullmatch(_COULD_BE_THOUSANDS)
     # A whole number has no other decimals than zeros.
     grouped = text[doubtful & ~text.str.endswith("000")]
     if column.kind == "integer" and len(grouped):
         return "." if "," in grouped.iloc[0] else ","
-    # Measurements with three decimals after a point are ordinary; counts like 1.000 are not.
     if column.kind == "number":
-        doubtful &= text.str.contains(",", regex=False)
-    refuse(doubtful, "could have decimals or thousands; say which with --decimal , or --decimal .")
+        doubtful &= text.str.contains(",", regex=False) | may_be_thousands(text)
+    refuse(doubtful, AMBIGUOUS_MARK)
     return "."
 
 
@@ -165,46 +216,35 @@ def _dates(cells: pd.Series, spelling: Spelling, refuse: _Refuse) -> pd.Series:
     def read(order: str) -> pd.Series:
         return pd.Series([_date(cell, order) for cell in cells], dtype="datetime64[s]")
 
-    blank = cells.map(lambda cell: as_text(cell).lower() in _NO_VALUE).astype(bool)
+    blank = cells.map(lambda cell: as_text(cell).lower() in NO_VALUE).astype(bool)
     orders = [spelling.date_order] if spelling.date_order else ["dmy", "mdy", "ymd"]
     values, *others = sorted(map(read, orders), key=lambda reading: -reading.count())
     for other in others:
         if other.count() == values.count():
             refuse(
                 values.notna() & other.notna() & (values != other),
-                "could be day-first or not; say which with --date-order dmy, mdy or ymd",
+                "could be day-first or not, since no date in the column reads only one way; say "
+                "which with --date-order dmy, mdy or ymd",
             )
     refuse(values.isna() & ~blank, "is not a date like the column's others; write it as 2023-07-28")
+    if not spelling.date_order:
+        refuse(
+            _swapped(cells, values),
+            "may have day and month swapped: a spreadsheet has made dates of only those that it "
+            "could read both ways. Correct them or, if they are right, give --date-order",
+        )
     return values
 
 
+def _swapped(cells: pd.Series, days: pd.Series) -> pd.Series:
+    """Excel in English reads 03/08 as 8 March, and leaves 28/07 as text."""
+    typed = cells.map(lambda cell: isinstance(cell, date)).astype(bool)
+    made, left = days[typed].dt.day, days[~typed].dropna().dt.day
+    split = min(len(made), len(left)) >= _FEWEST_SWAPPED and made.max() <= 12 < left.min()
+    return typed & split
+
+
 def _date(cell: object, order: str) -> date | None:
-    """The day as written: a time and its zone are dropped, not converted."""
     if isinstance(cell, date):
         return cell.date() if isinstance(cell, datetime) else cell
-    text = _TIME.sub("", as_text(cell)[:_LONGEST_DATE].lower())
-    if re.fullmatch(r"[2-6]\d{4}(\.\d+)?", text):
-        return _SPREADSHEET_EPOCH + timedelta(int(float(text)))
-    if re.fullmatch(r"(19|20)\d{6}", text):
-        year, month, day = text[:4], text[4:6], text[6:]
-    elif numeric := _NUMERIC_DATE.fullmatch(text):
-        first, second, third = numeric.groups()
-        if len(first) == 4 or (order == "ymd" and "-" in text and len(third) == 2):
-            year, month, day = first, second, third
-        elif order == "ymd":
-            return None
-        else:
-            year = third
-            day, month = (first, second) if order == "dmy" else (second, first)
-    else:
-        months = [_MONTHS[w[:3]] for w in re.findall(r"[^\W\d]+", text) if w[:3] in _MONTHS]
-        numbers = re.findall(r"\d+", text)
-        if not months or len(numbers) != 2:
-            return None
-        month = str(months[-1])  # "martedì" may come before it
-        year, day = numbers if len(numbers[0]) == 4 else numbers[::-1]
-    try:
-        pattern = "%y %m %d" if len(year) == 2 else "%Y %m %d"
-        return datetime.strptime(f"{year} {month} {day}", pattern).date()
-    except ValueError:
-        return None
+    return read_date(as_text(cell), order)

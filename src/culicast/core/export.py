@@ -1,4 +1,4 @@
-"""Writing tables that people open in a spreadsheet."""
+"""Writing tables that people open in a spreadsheet, and reading their text back."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,10 @@ import pandas as pd
 
 from culicast.core.files import staged
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Where Excel parts cells at semicolons, it starts one after each, and after each line break.
+_FORMULA = re.compile(r"^(?=[-=+@\t\r])|(?<=[;\t\r\n])(?=[-=+@])")
+_GUARD = re.compile(r"^'(?=[-=+@\t\r])|(?<=[;\t\r\n])'(?=[-=+@])")
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # how other programs save the zeros of 007
 _SIGNED_NUMBER = re.compile(r"[+-][0-9.,]*([eE][+-]?[0-9]+)?")  # or a sign alone
 
 
@@ -23,11 +26,19 @@ def write_csv_parts(path: Path, parts: Iterable[pd.DataFrame]) -> None:
         for number, part in enumerate(parts):
             safe = part.rename(columns=_as_text)
             for at, (_, cells) in enumerate(part.items()):  # a user's columns may share a name
-                if pd.api.types.is_string_dtype(cells.dtype):
+                if cells.dtype.kind in "OU":  # text, or categories of it
                     safe.isetitem(at, pd.Series(map(_as_text, cells.tolist()), cells.index, object))
             safe.to_csv(file, index=False, header=number == 0, lineterminator="\n")
 
 
 def _as_text(cell: object) -> object:
-    starts_one = isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
-    return f"'{cell}" if starts_one and not _SIGNED_NUMBER.fullmatch(str(cell)) else cell
+    if not isinstance(cell, str) or _SIGNED_NUMBER.fullmatch(cell):
+        return cell
+    # The writer puts no quotes around a lone carriage return, which would then end the row.
+    return _FORMULA.sub("'", re.sub("\r\n?", "\n", cell) if "\r" in cell else cell)
+
+
+def unguarded(cell: str) -> str:
+    """A cell's text as it was before it was saved for a spreadsheet."""
+    kept = _KEPT_AS_TEXT.fullmatch(cell)
+    return kept[1] if kept else _GUARD.sub("", cell)

@@ -2,17 +2,19 @@
 
 import csv
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
 from bs4 import UnicodeDammit
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, PasswordError
 
 from culicast.core.cells import as_text
 from culicast.core.errors import InputError, name_rows, some
@@ -20,6 +22,8 @@ from culicast.core.errors import InputError, name_rows, some
 MAX_BYTES = 1 << 30
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 2_000
+MAX_CELLS = 300_000_000
+_MAX_SHEET_CELLS = 100_000_000  # calamine's own
 _HEADER_SEARCH_ROWS = 50
 _SEPARATORS = ",;\t|"
 _SPARE_COLUMNS = 4
@@ -39,6 +43,8 @@ def read_grid(path: Path, recognise: Recognise, sheet: str | None = None) -> pd.
         if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             return _workbook(path, recognise, sheet)
         return _delimited(path, recognise)
+    except PasswordError as error:
+        raise InputError("has a password; save a copy without it") from error
     except (
         pd.errors.ParserError,
         pd.errors.ParserWarning,
@@ -47,6 +53,11 @@ def read_grid(path: Path, recognise: Recognise, sheet: str | None = None) -> pd.
         zipfile.BadZipFile,
         pyarrow.ArrowException,
     ) as error:
+        if "Cell limit" in str(error):
+            raise InputError(
+                f"has a sheet that spans more than the limit of {_MAX_SHEET_CELLS:,} cells; "
+                "delete any stray cells far from the table"
+            ) from error
         raise InputError(f"is damaged ({str(error).strip()}); export it again") from error
 
 
@@ -55,14 +66,29 @@ def check_size(size: int) -> None:
         raise InputError(f"holds more than the limit of {MAX_BYTES >> 20:,} MB")
 
 
+def check_unpacked(path: Path) -> None:
+    """Of a zip archive, such as a workbook or a zipped Shapefile."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            check_size(sum(member.file_size for member in archive.infolist()))
+
+
+def check_parquet(facts: pyarrow.parquet.FileMetaData) -> None:
+    _check_shape(facts.num_rows, facts.num_columns)
+    check_size(sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups)))
+
+
 def _check_shape(rows: int, columns: int) -> None:
-    if rows > MAX_ROWS or columns > MAX_COLUMNS:
-        raise InputError(f"is past the limit of {MAX_ROWS:,} rows or {MAX_COLUMNS:,} columns")
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise InputError(
+            f"has {rows:,} rows of {columns:,} columns, which is past the limit of {MAX_ROWS:,} "
+            f"rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells"
+        )
 
 
 def _parquet(path: Path) -> pd.DataFrame:
     file = pyarrow.parquet.ParquetFile(path)
-    _check_shape(file.metadata.num_rows, file.metadata.num_columns)
+    check_parquet(file.metadata)
     grid = file.read().to_pandas(ignore_metadata=True)
     grid = grid.loc[:, ~grid.columns.str.startswith("__index_level_")]
     grid = grid.astype(dict.fromkeys(grid.select_dtypes("category"), object))
@@ -79,17 +105,20 @@ def _find_header(rows: Iterable[Sequence[object]], recognise: Recognise) -> tupl
 
 
 def _workbook(path: Path, recognise: Recognise, sheet: str | None) -> pd.DataFrame:
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            check_size(sum(member.file_size for member in archive.infolist()))
-    with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
+    check_unpacked(path)
+    try:
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+    except CalamineError as error:
+        if "Cannot detect" not in str(error):
+            raise
+        raise InputError(
+            "is an archive, or a workbook that is damaged or has a password; unpack it, or save "
+            "it again"
+        ) from error
     if sheet is not None and sheet not in book.sheet_names:
         raise InputError(f"has no sheet {sheet!r}; it has {some(book.sheet_names)}")
-    sheets = {
-        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-        for name in ([sheet] if sheet else book.sheet_names)
-    }
+    sheets = {name: _sheet_rows(book, name) for name in ([sheet] if sheet else book.sheet_names)}
     headers = {name: _find_header(rows, recognise) for name, rows in sheets.items()}
     best = max(headers, key=lambda name: headers[name][:2])
     rivals = [name for name in headers if headers[name][0] == headers[best][0] > 0]
@@ -99,8 +128,24 @@ def _workbook(path: Path, recognise: Recognise, sheet: str | None) -> pd.DataFra
     if not filled:
         raise InputError("is empty")
     header, *body = sheets[best][position:]
-    _check_shape(len(body), len(header))
     return _under_header(pd.DataFrame(body, dtype=object), header, position)
+
+
+def _sheet_rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
+    """A cell that is merged downward, as a stratum's often is, holds for each of its rows."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+    last_row, last_column = sheet.end or (0, 0)
+    _check_shape(last_row + 1, last_column + 1)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in merged:
+        if left == right <= last_column:
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return rows
 
 
 def _delimited(path: Path, recognise: Recognise) -> pd.DataFrame:
@@ -108,6 +153,8 @@ def _delimited(path: Path, recognise: Recognise) -> pd.DataFrame:
     if text is None or "\0" in text:
         raise InputError("is not a CSV, TSV, Excel or Parquet file")
     top = text[: 1 << 20]
+    if re.match(r"(?i)\s*<(!doctype|html|table|meta|\?xml)", top):
+        raise InputError("is a web page or XML; if it holds the table, save it as CSV or .xlsx")
 
     def rows(separator: str) -> Iterable[list[str]]:
         return csv.reader(io.StringIO(top, newline=""), delimiter=separator, skipinitialspace=True)
@@ -118,14 +165,14 @@ def _delimited(path: Path, recognise: Recognise) -> pd.DataFrame:
     if not filled:
         raise InputError("is empty")
     *above, header = islice(rows(separator), position + 1)
-    _check_shape(text.count("\n"), len(header))
-    width = max(map(len, [header, *above])) + _SPARE_COLUMNS
+    width = max(map(len, [header, *above]))
+    _check_shape(text.count("\n") or text.count("\r"), width)
     with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
         cells = pd.read_csv(
             io.StringIO(text, newline=None),
             sep=separator,
             header=None,
-            names=range(width),
+            names=range(width + _SPARE_COLUMNS),
             index_col=False,
             dtype=str,
             na_filter=False,

@@ -7,14 +7,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from culicast.core.cells import parse_column, plain
+from culicast.core.cells import has_decimal_commas, parse_column, plain
 from culicast.core.errors import InputError, some
+from culicast.core.filler import without_filler
 from culicast.core.grids import read_grid
 from culicast.core.schema import Column, Schema, Spelling
 
 UNREAD = "unread"  # in a table's attrs: the file's columns that have no role
 # In its attrs too, where unlisted columns stay text for a model to interpret.
-HEADERS, DECIMAL = "headers", "decimal"  # the file's name for each column; the user's --decimal
+HEADERS, DECIMAL = "headers", "decimal"  # the file's name for each column; its decimal mark
 
 
 def read_table(
@@ -36,7 +37,7 @@ def read_cells(path: Path, names: Iterable[str], sheet: str | None = None) -> pd
 
     if not path.is_file():
         raise InputError("is not a file")
-    return _without_filler(read_grid(path, recognise, sheet))
+    return without_filler(read_grid(path, recognise, sheet), path.name)
 
 
 @contextmanager
@@ -49,7 +50,14 @@ def about(label: str) -> Iterator[None]:
         raise InputError(f"{label}{joint}{error}") from error
 
 
+def with_decimal(spelling: Spelling, grid: pd.DataFrame) -> Spelling:
+    """What the file as a whole shows settles the columns that cannot tell for themselves."""
+    settled = spelling.decimal is None and has_decimal_commas(grid)
+    return spelling.model_copy(update={"decimal": ","}) if settled else spelling
+
+
 def parse_grid(grid: pd.DataFrame, schema: Schema, spelling: Spelling) -> pd.DataFrame:
+    spelling = with_decimal(spelling, grid)
     table, read = {}, {plain(name) for name in spelling.ignore}
     positions = match_columns(list(grid.columns), schema, spelling)
     for name, position in positions.items():
@@ -69,21 +77,6 @@ def parse_grid(grid: pd.DataFrame, schema: Schema, spelling: Spelling) -> pd.Dat
 def _is_prose(cells: pd.Series, column: Column) -> bool:
     """Whether an unlisted column holds names or remarks, where only numbers are wanted."""
     return column.kind == "number" and not cells.astype("str").str.match(r"\W*\d").any()
-
-
-def _without_filler(grid: pd.DataFrame) -> pd.DataFrame:
-    """Drop empty rows, and the header where joined files repeat it."""
-    empty = pd.Series(True, index=grid.index)
-    repeated = empty.copy()
-    for name, cells in grid.items():
-        if pd.api.types.is_string_dtype(cells.dtype):
-            text = cells.astype("str").str.strip()
-            empty &= text.isna() | (text == "")
-            repeated &= text == name
-        else:
-            empty &= cells.isna()
-            repeated &= False
-    return grid[~(empty | repeated)]
 
 
 def match_columns(header: list[str], schema: Schema, spelling: Spelling) -> dict[str, int]:

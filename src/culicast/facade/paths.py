@@ -1,11 +1,11 @@
 """Finding the photos that a folder holds, and those that a table names."""
 
 import os
-import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from culicast.core.cells import as_text
 from culicast.core.files import digest
 from culicast.facade.photos import SUFFIXES
 
@@ -41,9 +41,8 @@ def file_stamp(name: str, path: Path) -> str:
 
 
 def loosely(name: str) -> str:
-    """A path as Windows and macOS match it, without the apostrophe that guards a CSV's cell."""
-    typed = name.removeprefix("'").replace("\\", "/")
-    return str(PurePosixPath(unicodedata.normalize("NFC", typed).casefold()))
+    """A path as Windows and macOS match it, and as a table's reader gives it."""
+    return str(PurePosixPath(as_text(name).replace("\\", "/").casefold()))
 
 
 def finder(folder: Path) -> Callable[[str], Path]:

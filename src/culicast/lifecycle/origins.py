@@ -3,7 +3,7 @@
 from datetime import date
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from culicast.core.errors import InputError
 from culicast.core.files import digest, staged
@@ -38,10 +38,13 @@ def absolute(location: str) -> str:
 def read_origins(workspace: Workspace) -> dict[str, Origin]:
     entries = read_yaml(workspace.root / "sources.yaml")
     try:
-        return {name: Origin.model_validate(entry) for name, entry in entries.items()}
+        return TypeAdapter(dict[str, Origin]).validate_python(entries)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InputError(f"sources.yaml: {problem['loc']}: {problem['msg']}") from error
+        key = ".".join(map(str, problem["loc"]))
+        is_day = problem["type"].startswith("date")
+        remedy = "write the date as 2023-07-28" if is_day else problem["msg"]
+        raise InputError(f"sources.yaml: {key}: {remedy}") from error
 
 
 def record_origin(workspace: Workspace, name: str, origin: Origin) -> None:

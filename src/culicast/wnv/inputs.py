@@ -11,9 +11,10 @@ from culicast.core.schema import Collector, Column, Rule, Schema, required
 from culicast.sources.imagery import SERVICES
 
 _HOST_SPELLINGS = {
-    "human": "human humans person people uomo uomini umano umani humano humanos",
-    "equid": "equid equids equine horse horses equide equidi cavallo cavalli equideo cavalo",
-    "bird": "bird birds avian uccello uccelli ave aves",
+    "human": "human humans person people uomo uomini umano umani umana humano humanos humana",
+    "equid": "equid equids equine horse horses equide equidi equino equini cavallo cavalli "
+    "equideo equideos equinos cavalo cavalos",
+    "bird": "bird birds avian uccello uccelli ave aves passaro passaros",
     "mosquito": "mosquito mosquitoes mosquitos zanzara zanzare",
 }
 _HOST_WORDS = {word: host for host, words in _HOST_SPELLINGS.items() for word in words.split()}

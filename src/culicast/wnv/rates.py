@@ -5,6 +5,7 @@ is the maximum likelihood with Firth's bias correction; the interval inverts the
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from statistics import NormalDist
 from typing import NamedTuple
@@ -14,6 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
+from culicast.core.cells import plain
 from culicast.core.errors import InputError, name_rows
 from culicast.core.schema import Column, Schema, Spelling, required
 from culicast.core.tables import read_table
@@ -75,7 +77,7 @@ def read_pools(path: Path, by: Sequence[str], spelling: Spelling) -> pd.DataFram
     if pools.empty:
         raise InputError(f"{path} has no rows")
     for bad, problem in (
-        (~(pools["pool_size"] >= 1), "pool_size must be 1 or more"),
+        (~(pools["pool_size"] >= 1), "pool_size must be 1 or more; fill it in or remove the row"),
         (pools["result"].isna(), "result is empty; fill it in or remove the row"),
     ):
         if bad.any():
@@ -87,9 +89,8 @@ def infection_rates(pools: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame
     """`rate`, `low` and `high` per 1,000 for each combination of the `by` columns."""
     sizes, results = pools["pool_size"].to_numpy(float), pools["result"].to_numpy(bool)
     keys = pools[list(by)].fillna("")
-    members = (
-        keys.map(str.casefold).groupby(list(by)).indices.values() if by else [np.arange(len(pools))]
-    )
+    alike = keys.map(cache(plain))
+    members = alike.groupby(list(by)).indices.values() if by else [np.arange(len(pools))]
     rates = [
         (
             *keys.iloc[rows[0]],

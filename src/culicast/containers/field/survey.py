@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from culicast.containers.field.key_containers import NOT_RECORDED
-from culicast.core.cells import EXACT_COUNT, is_total, parse_column, plain
+from culicast.core.cells import EXACT_COUNT, is_total, parse_column, plain, respelled
 from culicast.core.errors import InputError, name_rows, some
 from culicast.core.schema import Column, Schema, Spelling, required
-from culicast.core.tables import UNREAD, about, read_table
+from culicast.core.tables import UNREAD, about, parse_grid, read_cells, read_table
 
 KEYS = ["stratum", "premise"]
 ONE_STRATUM = "all"
@@ -93,6 +93,7 @@ def read_for_indices(
             )
         premises["stratum"] = next(iter(survey.get("stratum", pd.Series()).dropna()), ONE_STRATUM)
     premises["stratum"] = premises["stratum"].fillna(NOT_RECORDED)
+    survey["premise"] = respelled(survey["premise"], premises["premise"].drop_duplicates())
     survey["stratum"] = _listed_strata(path, survey, premises_path, premises)
     return survey, premises
 
@@ -101,7 +102,7 @@ def _read_survey(
     path: Path, schema: Schema, spelling: Spelling, notes: list[str]
 ) -> tuple[pd.DataFrame, bool]:
     """And whether `pupae` holds counts. If not, it is made 0 or 1."""
-    survey = _read(path, schema, spelling)
+    survey = _tidied(path, read_table(path, schema, spelling))
     if "pupae" not in survey:
         return survey, False
     with about(str(path)):
@@ -120,10 +121,13 @@ def _read_premises(path: Path, spelling: Spelling, notes: list[str]) -> pd.DataF
     """Each of `--column`'s names is used if the list has it, and ours if not."""
     shared = {ours: spelling.columns[ours] for ours in KEYS if ours in spelling.columns}
     own = {ours: theirs for ours, theirs in spelling.columns.items() if ours == "residents"}
-    either = Schema("premises", tuple(map(Column, (*KEYS, *shared.values()))))
-    has = read_table(path, either, Spelling(sheet=spelling.sheet)).columns
-    renamed = own | {ours: theirs for ours, theirs in shared.items() if theirs in has}
-    premises = _read(path, _PREMISES, spelling.model_copy(update={"columns": renamed}))
+    with about(str(path)):
+        names = [*KEYS, "residents", *shared.values(), *own.values()]
+        cells = read_cells(path, names, spelling.sheet)
+        has = set(map(plain, cells.columns))
+        renamed = own | {ours: theirs for ours, theirs in shared.items() if plain(theirs) in has}
+        listed = parse_grid(cells, _PREMISES, spelling.model_copy(update={"columns": renamed}))
+    premises = _tidied(path, listed)
     _refuse(path, premises, premises["premise"].isna(), "premise is empty; fill it in")
     if "residents" in premises:
         _refuse(path, premises, premises["residents"] < 0, "residents must be 0 or more")
@@ -135,9 +139,8 @@ def _read_premises(path: Path, spelling: Spelling, notes: list[str]) -> pd.DataF
     return distinct
 
 
-def _read(path: Path, schema: Schema, spelling: Spelling) -> pd.DataFrame:
+def _tidied(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     """Names that differ only in letter case or accents are one name, spelled as it first is."""
-    table = read_table(path, schema, spelling)
     if table.empty:
         raise InputError(f"{path} has no rows")
     for _, names in table.filter([*KEYS, "kind"]).items():
@@ -147,13 +150,13 @@ def _read(path: Path, schema: Schema, spelling: Spelling) -> pd.DataFrame:
     for name in table.columns.intersection(["premise", "group"]):
         table[name] = table[name].str.upper()
     for name in table.columns.intersection(["stratum", "kind"]):
-        table[name] = _spelled_as(table[name], table[name])
+        table[name] = _as_first_spelled(table[name])
     return table
 
 
-def _spelled_as(names: pd.Series, known: pd.Series) -> pd.Series:
-    first = {plain(name): name for name in known.dropna().unique()[::-1]}
-    spelled = {name: first.get(plain(name), name) for name in names.dropna().unique()}
+def _as_first_spelled(names: pd.Series) -> pd.Series:
+    first: dict[str, str] = {}
+    spelled = {name: first.setdefault(plain(name), name) for name in names.dropna().unique()}
     return names.map(spelled).astype("str")
 
 
@@ -178,7 +181,8 @@ def _listed_strata(
     path: Path, survey: pd.DataFrame, premises_path: Path, premises: pd.DataFrame
 ) -> pd.Series:
     """Each container's stratum, as the list spells it. The list supplies any that are missing."""
-    strata = _spelled_as(survey.reindex(columns=KEYS)["stratum"], premises["stratum"])
+    strata = survey.reindex(columns=KEYS)["stratum"].astype("str")
+    strata = respelled(strata, premises["stratum"].drop_duplicates())
     shared = premises["premise"].duplicated(keep=False)
     _refuse(
         path,

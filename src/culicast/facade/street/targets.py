@@ -140,7 +140,7 @@ def read_streets(path: Path, layer: str | None, spacing_m: float, setback_m: flo
 
 
 def _open_lines(path: Path, layer: str | None) -> gpd.GeoDataFrame:
-    found = open_shapes(path, layer, "lines")
+    found = open_shapes(path, layer, "lines", MAX_SPOTS)
     wrong = found.is_empty | ~found.geom_type.isin(["LineString", "MultiLineString"])
     if wrong.any():
         rows = name_rows(np.flatnonzero(wrong) + 1)

@@ -1,0 +1,51 @@
+"""Reading one date as people type it."""
+
+import re
+from datetime import date, datetime, timedelta
+
+# English, Italian and Portuguese, by their first three letters.
+_MONTH_NAMES = "jan|gen feb|fev mar apr|abr may|mag|mai jun|giu jul|lug aug|ago sep|set oct|ott|out nov dec|dic|dez"  # noqa: E501
+_MONTHS = {
+    name: number
+    for number, names in enumerate(_MONTH_NAMES.split(), start=1)
+    for name in names.split("|")
+}
+# Italian Windows writes 10.30, and Brazilians 10h30.
+_TIME = re.compile(
+    r"(t|,?\s+((-|at|[aà]s|alle|ore)\s+)*)\d{1,2}[:h]\d\d.*$|(?<=\d\d)\s+\d{1,2}(\.\d\d){1,2}$"
+)
+_WEEKDAY = re.compile(r"^[^\d\s]+ (?=\d+([-/.])\d+\1\d)")
+_NUMERIC_DATE = re.compile(r"(\d{1,4})[-/. ]+(\d{1,2})[-/. ]+(\d{1,4})\.?")
+_YEAR_LAST = re.compile(r"(\d{1,2})(\d\d)((?:19|20)\d\d)")  # a spreadsheet drops its first zero
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
+_LONGEST = 80
+
+
+def read_date(typed: str, order: str) -> date | None:
+    """The day as written: a time and its zone are dropped, not converted."""
+    text = _WEEKDAY.sub("", _TIME.sub("", typed[:_LONGEST].lower()))
+    if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):
+        return _SPREADSHEET_EPOCH + timedelta(int(text[:5]))
+    if re.fullmatch(r"(19|20)\d\d(0\d|1[012])\d\d", text):
+        year, month, day = text[:4], text[4:6], text[6:]
+    elif numeric := _NUMERIC_DATE.fullmatch(text) or _YEAR_LAST.fullmatch(text):
+        first, second, third = numeric.groups()
+        if len(first) == 4 or (order == "ymd" and "-" in text and len(third) == 2):
+            year, month, day = first, second, third
+        elif order == "ymd":
+            return None
+        else:
+            year = third
+            day, month = (first, second) if order == "dmy" else (second, first)
+    else:
+        months = [_MONTHS[w[:3]] for w in re.findall(r"[^\W\d]+", text) if w[:3] in _MONTHS]
+        numbers = re.findall(r"\d+", text)
+        if not months or len(numbers) != 2:
+            return None
+        month = str(months[-1])  # "martedì" may come before it
+        year, day = numbers if len(numbers[0]) == 4 else numbers[::-1]
+    try:
+        pattern = "%y %m %d" if len(year) == 2 else "%Y %m %d"
+        return datetime.strptime(f"{year} {month} {day}", pattern).date()
+    except ValueError:
+        return None
