@@ -1,5 +1,6 @@
 import io
 import zipfile
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageEnhance, ImageFilter
 
 from culicast.core.errors import InputError
-from culicast.facade import collect
+from culicast.core.schema import FOLDERS
+from culicast.facade import collect, shards
 from culicast.facade.generate import draw_house
 from culicast.facade.groups import deal_folds, join_groups
 from culicast.facade.params import FacadeParams
@@ -110,7 +112,33 @@ def test_folds_hold_whole_groups_and_are_as_even_as_those_allow(sizes, seed):
     folds = deal_folds(photos, 5, seed)
     assert folds.groupby(photos["group"]).nunique().max() == 1
     assert folds.nunique() == 5
-    assert np.ptp(folds.value_counts()) <= max(sizes)
+    held = folds.value_counts()
+    assert held.max() <= max(1.3 * held.min(), held.min() + max(sizes))
+
+
+def test_old_groups_keep_their_folds_when_photos_come_and_go():
+    sizes = np.random.default_rng(0).integers(1, 30, 220)
+    photos = pd.DataFrame({"group": np.repeat(range(220), sizes), "truth": 3})
+    before = deal_folds(photos[photos["group"] < 200], 5, 0)
+    after = deal_folds(photos.sample(frac=0.95, random_state=0), 5, 0)
+    assert (before - after).dropna().eq(0).mean() > 0.95
+
+
+def test_each_shard_is_opened_once(tmp_path, monkeypatch):
+    parts = ([({"photo": name}, name.encode()) for name in names] for names in ("ace", "bdf"))
+    listed = pd.DataFrame([facts for part in parts for facts in shards.write_shard(tmp_path, part)])
+    listed.attrs[FOLDERS], opened = [tmp_path], Mock(wraps=zipfile.ZipFile)
+    monkeypatch.setattr(zipfile, "ZipFile", opened)
+    assert (
+        b"".join(shards.read_photos(pd.DataFrame({"photo": list("abcdea")}), listed)) == b"abcdea"
+    )
+    assert opened.call_count == 2
+
+
+def test_too_many_photos_are_refused_before_any_is_read(workspace, table, few, monkeypatch):
+    monkeypatch.setattr(collect, "MAX_PHOTOS", len(few) - 1)
+    with pytest.raises(InputError, match="42 photos, and the limit is 41"):
+        add_files(workspace, "facades", table)
 
 
 def test_bursts_and_photos_from_one_spot_are_joined_and_no_group_gives_a_position():

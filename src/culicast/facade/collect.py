@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from culicast.core.errors import some
+from culicast.core.errors import InputError, some
 from culicast.core.files import digest, file_hash
 from culicast.core.schema import Order
 from culicast.core.tables import UNREAD
@@ -17,6 +17,7 @@ from culicast.facade.paths import file_stamp, finder
 from culicast.facade.photos import UnreadableError, check_file, reduce_photo
 from culicast.facade.shards import PHOTOS_PER_SHARD, Facts, read_facts, write_shard
 
+MAX_PHOTOS = 100_000  # the search for near-duplicates compares every pair
 _FACT_TYPES = {
     **dict.fromkeys(("stamp", "original", "photo", "file", "look", "source", "problem"), "str"),
     **dict.fromkeys(("lon", "lat", "aspect", "sharpness", "brightness"), "float"),
@@ -29,7 +30,12 @@ def collect(order: Order) -> tuple[pd.DataFrame, list[str]]:
     assert order.listing is not None
     assert order.folder is not None
     listing, find = _with_components(order.listing), finder(order.folder)
-    paths = {name: find(name) for name in listing["image"].dropna().unique()}
+    names = listing["image"].dropna().unique()
+    if len(names) > MAX_PHOTOS:
+        raise InputError(
+            f"facades lists {len(names):,} photos, and the limit is {MAX_PHOTOS:,}; add a sample"
+        )
+    paths = {name: find(name) for name in names}
     hashes = {}
     if order.earlier is not None and order.same_source:
         hashes = dict(order.earlier[["stamp", "original"]].to_numpy())
@@ -55,7 +61,7 @@ def collect(order: Order) -> tuple[pd.DataFrame, list[str]]:
 def _with_components(listing: pd.DataFrame) -> pd.DataFrame:
     """Of the unlisted columns, only short scales are kept. The rest may be names and addresses."""
     others = listing.columns.difference([column.name for column in FACADES.columns])
-    numbers = listing[others].apply(pd.to_numeric, errors="coerce")
+    numbers = listing[others].apply(pd.to_numeric, errors="coerce").astype(float)
     scales = [
         name
         for name in others

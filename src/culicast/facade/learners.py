@@ -48,7 +48,8 @@ def on_frozen(
         (
             rows,
             photos["truth"].to_numpy()[rows].astype(int),
-            deal_folds(photos.iloc[rows], PARTS, recipe.seed).to_numpy(),
+            # With the folds' own seed, these parts would be those folds, less one.
+            deal_folds(photos.iloc[rows], PARTS, -1 - recipe.seed).to_numpy(),
         )
         for rows in _training_rows(photos, params.folds)
     ]
@@ -80,7 +81,7 @@ def fine_tuned(
     photos: pd.DataFrame, shards: pd.DataFrame, params: FacadeParams, workshop: Workshop
 ) -> Learned:
     recipe, training = params.settled(), _training_rows(photos, params.folds)[:-1]
-    jpegs, grades = list(read_photos(photos, shards)), photos["truth"].fillna(0).to_numpy(int)
+    jpegs, grades = read_photos(photos, shards), photos["truth"].fillna(0).to_numpy(int)
     tuned = fine_tune(jpegs, grades, training, recipe, params.team, workshop.together)
     networks, heads = zip(*(tuned_network(t.network, recipe.side) for t in tuned), strict=True)
 

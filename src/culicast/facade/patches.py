@@ -27,7 +27,7 @@ def seen_by(
     """For each row in turn. Only a few jobs' photos and patches are in memory at once."""
     at_once = _PHOTOS_IN_JOB * _JOBS_AT_ONCE
     for start in range(0, len(rows), at_once):
-        jpegs = list(read_photos(rows.iloc[start : start + at_once], shards))
+        jpegs = read_photos(rows.iloc[start : start + at_once], shards)
         starts = range(0, len(jpegs), _PHOTOS_IN_JOB)
         jobs = [(network, side, jpegs[first : first + _PHOTOS_IN_JOB]) for first in starts]
         for done in spread(_look, jobs):
@@ -42,6 +42,7 @@ def cached(
     for other in set(cache.glob("*")) - {folder}:
         shutil.rmtree(other)
     new = rows[~rows["photo"].isin([path.stem for path in folder.glob("*.npy")])]
+    new = new[["photo"]].merge(shards).sort_values("file", kind="stable")  # a shard at a time
     for photo, patches in zip(
         new["photo"], seen_by(network, side, new, shards, spread), strict=True
     ):

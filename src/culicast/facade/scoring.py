@@ -28,6 +28,7 @@ _MANIFEST = Schema(
 )
 _FIRST = ("image", "grade", *CHANCES, "lon", "lat", "problem")
 _COLUMNS = (*_FIRST, "taken", "source", "building", "licence", "credit", "novelty")
+MAX_FILES = 5_000_000
 _SCORED_AT_ONCE, _WRITTEN_AT_ONCE = 64, 5_000
 
 Scorer = Callable[[pd.DataFrame], pd.DataFrame]
@@ -53,11 +54,7 @@ def score_folder(
 ) -> dict[str, Any]:
     """The file `memory` keeps each `version`'s answers, so no photo is graded twice."""
     folder = (photos if photos.is_dir() else photos.parent).resolve()
-
-    def names() -> Iterator[str]:
-        return filter(is_photo, files_in(folder)) if photos.is_dir() else iter([photos.name])
-
-    kinds = Counter(map(is_photo, files_in(folder))) if photos.is_dir() else Counter([True])
+    names, others = _list_photos(photos) if photos.is_dir() else ([photos.name], 0)
     manifest = _read_manifest(folder, spelling)
     counts: Counter[str] = Counter()
     memory.parent.mkdir(parents=True, exist_ok=True)
@@ -67,21 +64,30 @@ def score_folder(
         copy = _copy_if_edited(out, kept)
         rows = (
             row
-            for batch in _batches(names(), _SCORED_AT_ONCE)
+            for batch in _batches(iter(names), _SCORED_AT_ONCE)
             for row in _answered(batch, folder, scorer, version, kept, counts)
         )
-        shown = iter(with_progress(rows, "Grading photos", kinds[True]))
+        shown = iter(with_progress(rows, "Grading photos", len(names)))
         write_csv_parts(out, (_table(b, manifest) for b in _batches(shown, _WRITTEN_AT_ONCE)))
         with kept:
             kept.execute("REPLACE INTO written VALUES (?)", [file_hash(out)])
     return {
-        "photos": kinds[True],
+        "photos": len(names),
         "graded": counts.pop("", 0),
         "reused": counts.pop("reused", 0),
         "problems": dict(counts),
-        "other_files": kinds[False] - (photos / MANIFEST).exists(),
+        "other_files": others,
         "edited_copy": copy,
     }
+
+
+def _list_photos(folder: Path) -> tuple[list[str], int]:
+    """And the number of other files, which are skipped."""
+    files = list(islice(files_in(folder), MAX_FILES + 1))
+    if len(files) > MAX_FILES:
+        raise InputError(f"{folder} holds over the limit of {MAX_FILES:,} files; score its parts")
+    names = list(filter(is_photo, files))
+    return names, len(files) - len(names) - (MANIFEST in files)
 
 
 def _copy_if_edited(out: Path, kept: sqlite3.Connection) -> Path | None:

@@ -2,8 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,14 +43,15 @@ def read_facts(folders: Sequence[Path]) -> Mapping[str, Facts]:
     return known
 
 
-def read_photos(rows: pd.DataFrame, listed: pd.DataFrame) -> Iterator[bytes]:
+def read_photos(rows: pd.DataFrame, listed: pd.DataFrame) -> list[bytes]:
     """The reduced JPEG of each `photo` in `rows`, from the shards that `listed` names."""
-    files = listed.drop_duplicates("photo").set_index("photo")["file"]
-    folders = [Path(folder) for folder in listed.attrs[FOLDERS]]
-    for file, photos in groupby(rows["photo"], files.__getitem__):
-        paths = [folder / file for folder in folders]
+    wanted = listed.loc[listed["photo"].isin(rows["photo"]), ["photo", "file"]]
+    jpegs: dict[str, bytes] = {}
+    for file, photos in wanted.drop_duplicates("photo").groupby("file")["photo"]:
+        paths = [Path(folder, str(file)) for folder in listed.attrs[FOLDERS]]
         with _opened(next(filter(Path.exists, paths), paths[0])) as shard:
-            yield from (shard.read(f"{photo}.jpg") for photo in photos)
+            jpegs |= {photo: shard.read(f"{photo}.jpg") for photo in photos}
+    return [jpegs[photo] for photo in rows["photo"]]
 
 
 def _opened(path: Path) -> zipfile.ZipFile:

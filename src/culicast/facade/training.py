@@ -34,7 +34,7 @@ def train(tables: Tables, params: FacadeParams, workshop: Workshop) -> Trained:
     )
     predictions = rows.dropna(subset="truth").astype({"truth": int}).reset_index(drop=True)
     predictions["thumbnail"] = thumbnails(
-        predictions, lambda photo: next(read_photos(pd.DataFrame({"photo": [photo]}), shards))
+        predictions, lambda photo: read_photos(pd.DataFrame({"photo": [photo]}), shards)[0]
     )
     last_day = photos["taken"].max()
     return Trained(
