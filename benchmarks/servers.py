@@ -20,6 +20,14 @@ import httpx
 from processes import Service, free_ports
 
 BUCKET = "store"
+_MLFLOW_AUTH = """\
+[mlflow]
+default_permission = NO_PERMISSIONS
+database_uri = sqlite:///users.db
+admin_username = admin
+# Otherwise every request pays for hashing the password.
+auth_cache_ttl_seconds = 60
+"""
 
 
 def missing_programs() -> list[str]:
@@ -139,6 +147,9 @@ def mlflow_server(folder: Path, database: str, s3: Server, login: bool = False) 
         password = secrets.token_hex(16)
         command += ["--app-name", "basic-auth"]
         variables |= {"MLFLOW_TRACKING_USERNAME": "admin", "MLFLOW_TRACKING_PASSWORD": password}
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "auth.ini").write_text(_MLFLOW_AUTH)
+        own["MLFLOW_AUTH_CONFIG_PATH"] = "auth.ini"
         own["MLFLOW_AUTH_ADMIN_PASSWORD"] = password
         own["MLFLOW_FLASK_SERVER_SECRET_KEY"] = secrets.token_hex(16)
     service = Service(command, own, folder / "mlflow.log", _answers(f"{url}/health"))
