@@ -48,7 +48,9 @@ def judged(what: str, figure: object, target: str, met: bool) -> Figure:
 
 
 def failed(what: str, error: object) -> Figure:
-    return Figure(what, str(error).strip().rpartition("\n")[2][:300], verdict="**failed**")
+    lines = str(error).strip().splitlines() or ["killed"]
+    cause = next((line for line in reversed(lines) if "Error" in line), lines[-1])
+    return Figure(what, cause[:300], verdict="**failed**")
 
 
 def faster(what: str, ours: Cost, theirs: Cost, least: float) -> Figure:
