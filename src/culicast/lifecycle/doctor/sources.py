@@ -1,0 +1,83 @@
+"""The sources that were added. Nothing is downloaded, and no account's password is sent."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import httpx
+
+from culicast.core.errors import InputError, UnreachableError
+from culicast.lifecycle.doctor.checks import REQUEST_S, Check
+from culicast.lifecycle.origins import OPEN_METEO, Origin, read_origins, whole_location
+from culicast.lifecycle.workspace import Workspace
+from culicast.sources.fetch import is_remote, without_secrets
+
+_LOGINS = {
+    "modis": ["EARTHDATA_TOKEN"],
+    "viirs": ["EARTHDATA_TOKEN"],
+    "copernicus": ["CDSE_USERNAME", "CDSE_PASSWORD"],
+}
+
+
+def checks(workspace: Workspace) -> Iterator[Check]:
+    for name, origin in read_origins(workspace).items():
+        services = [OPEN_METEO] if origin.location == OPEN_METEO else origin.services
+        for service in services:
+            remedy = "Check this machine's network and proxy"
+            yield Check(f"{name} from {service}", partial(_service, service), remedy)
+        if origin.location not in (OPEN_METEO, ""):
+            remedy = "Check the address and the access to it, or add the input again"
+            yield Check(name, partial(_location, workspace, origin), remedy)
+
+
+def _location(workspace: Workspace, origin: Origin) -> str:
+    location = whole_location(workspace, origin)
+    shown = without_secrets(location)
+    if not is_remote(location):
+        if not os.access(location, os.R_OK):
+            problem = "cannot be read" if Path(location).exists() else "does not exist"
+            raise InputError(f"{shown} {problem}; restore it, or add the input again")
+    elif location.startswith("s3://"):
+        import boto3
+
+        bucket, _, key = location.removeprefix("s3://").partition("/")
+        boto3.client("s3").head_object(Bucket=bucket, Key=key)
+    elif not httpx.codes.is_success(status := _status(location)):
+        raise InputError(f"{shown} answered {status}; check the address and its access")
+    return f"{shown} can be read"
+
+
+def _service(name: str) -> str:
+    needed = _LOGINS.get(name, [])
+    if unset := [variable for variable in needed if not os.environ.get(variable, "").strip()]:
+        raise InputError(f"It needs a login; set {' and '.join(unset)}")
+    for address in _addresses(name):
+        # A request with no query is mostly refused, which is still an answer.
+        if httpx.codes.is_server_error(status := _status(address)):
+            raise UnreachableError(f"{address} answered {status}; try again later")
+    return "It answers" + (f"; set, and not tried: {', '.join(needed)}" if needed else "")
+
+
+def _addresses(service: str) -> list[str]:
+    from culicast.sources import open_meteo
+    from culicast.sources.imagery import copernicus, nasa, planetary_computer, static_layers
+
+    if service == OPEN_METEO:
+        paid = os.environ.get("OPEN_METEO_API_KEY")
+        usual = open_meteo.CUSTOMER_URL if paid else open_meteo.FREE_URL
+        return [os.environ.get("CULICAST_OPEN_METEO_URL", usual)]
+    endpoints = {
+        "modis": [nasa.CATALOGUE],
+        "viirs": [nasa.CATALOGUE],
+        "planetary-computer": [planetary_computer.CATALOGUE],
+        "copernicus": [copernicus.CATALOGUE],
+        "static-layers": [static_layers.DEM.endpoint, static_layers.WORLDCOVER.endpoint],
+    }
+    return [endpoint.url for endpoint in endpoints[service]]
+
+
+def _status(url: str) -> int:
+    """By GET, because a signed link allows nothing else. The body stays unread."""
+    with httpx.stream("GET", url, follow_redirects=True, timeout=REQUEST_S) as reply:
+        return reply.status_code

@@ -1,0 +1,33 @@
+"""`culicast doctor` on a real S3 store and MLflow server."""
+
+import json
+import os
+
+from culicast.lifecycle.creation import create
+from culicast.lifecycle.origins import Origin, record_origin
+from culicast.lifecycle.params import set_params
+from helpers import culicast
+
+STORES = {"areas", "CULICAST_RAY_STORAGE", "DVC remote store", "publish.to"}
+
+
+def test_good_keys_pass_and_leave_no_file_and_a_wrong_one_fails(s3, mlflow_server, tmp_path):
+    variables, client = s3
+    workspace = create(tmp_path)
+    client.put_object(Bucket="store", Key="doctor/areas.csv", Body=b"area")
+    record_origin(workspace, "areas", Origin(location="s3://store/doctor/areas.csv"))
+    set_params(workspace, ["publish.to=s3://store/doctor/published"])
+    with (workspace.root / ".dvc" / "config").open("a") as config:
+        config.write("['remote \"store\"']\nurl = s3://store/doctor/dvc\n")
+    variables = os.environ | variables | {"CULICAST_RAY_STORAGE": "s3://store/doctor/checkpoints"}
+
+    def having(status, exit_status, **more):
+        arguments = ("-C", workspace.root, "doctor", "--json", "--timeout", 300)
+        printed = culicast(*arguments, status=exit_status, env=variables | more).stdout
+        assert "wrong-secret" not in printed
+        return {each["check"] for each in json.loads(printed) if each["status"] == status}
+
+    assert having("ok", 0, MLFLOW_TRACKING_URI=mlflow_server) >= STORES | {"MLflow"}
+    keys = [each["Key"] for each in client.list_objects_v2(Bucket="store")["Contents"]]
+    assert not [key for key in keys if "culicast-doctor" in key]
+    assert having("failed", 1, AWS_SECRET_ACCESS_KEY="wrong-secret") == STORES
