@@ -142,6 +142,13 @@ def test_late_imagery_is_flagged_on_every_product_and_stale_gives_none(workspace
     late = forecast(workspace, map_inputs | {"rasters": images[~(images["start"] > "2024-07-10")]})
     assert "imagery is late" in late["notes"][0]
     assert "10 July 2024 (late)" in Path(late["files"]["report"]).read_text()
+    italian = Path(late["files"]["report_it"]).read_text()
+    for text in ("temperatura diurna si fermano al 10 luglio 2024", "Oltre 0,5", "season.it.gif"):
+        assert text in italian
+    assert (
+        len({Path(late["files"][f"picture{each}"]).read_bytes() for each in ("", "_it", "_pt")})
+        == 3
+    )
     with rasterio.open(late["files"]["map"]) as image:
         assert image.tags()["imagery_through"] == "2024-07-10"
         assert "lst_day" in image.tags()["late_imagery"]

@@ -51,7 +51,7 @@ SUITABILITY = Legend(
         Message("masked, high"),
     ],
     # The hue turns at the threshold. Each is darker than the last, so that it prints in grey.
-    "#f5f8fa #e3edf2 #cfe2ea #c5d9cd #d5d092 #f5ab4d #ee8138 #d9532e #ab211d #640d19".split()
+    "#eef3f6 #dfeaf0 #cde0e8 #c3d7cb #d3ce90 #f5ab4d #ee8138 #d9532e #ab211d #640d19".split()
     + "#d3cbe3 #625a78".split(),
 )
 
