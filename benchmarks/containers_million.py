@@ -19,7 +19,7 @@ def figures(trial: Trial) -> Iterator[Figure]:
     root, survey = trial.scratch / "workspace", prepare(trial)
     culicast("init", root)
     if trial.tiny:
-        culicast("-C", root, "set", "containers.candidates=logistic", "containers.folds=2")
+        culicast("-C", root, "set", "containers.candidates=logistic", "containers.folds=3")
     for name, *arguments in (
         ("add", "containers", survey),
         ("run", "containers"),
