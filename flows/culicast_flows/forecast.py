@@ -7,7 +7,7 @@ from typing import Any
 
 from prefect import flow
 
-from culicast.core.errors import CulicastError, NotReadyError, RefusedError
+from culicast.core.errors import CulicastError, RefusedError
 from culicast.core.schema import Tables
 from culicast.lifecycle import catalog, demo, forecasting, occasions, overdue, pipeline, retraining
 from culicast.lifecycle.failures import Failures
@@ -26,7 +26,7 @@ def forecast(root: str, as_of: date | None = None) -> dict[str, Any]:
     """Read the sources anew, and publish each champion's forecast for the next step."""
     workspace = Workspace.at(root)
     with running(workspace, "forecast"):
-        asked = step(occasions.on_request, "find champions")(workspace, as_of or date.today())
+        asked = step(occasions.on_request, "find champions")(workspace, as_of)
         days, failures = _issue_all(workspace, asked)
         failures.settle(served=bool(days))
         return days[0]
@@ -38,7 +38,7 @@ def due(root: str) -> list[dict[str, Any]]:
     workspace = Workspace.at(root)
     with workspace.locked("due-forecasts", wait_s=-1), running(workspace, "forecast"):
         asked = step(overdue.due_now, "find issue days")(workspace)
-        days, failures = _issue_all(workspace, asked)
+        days, failures = _issue_all(workspace, asked, scheduled=True)
         failures.settle(served=True)  # one that is not ready is told of as a missed issue day
         return days
 
@@ -55,15 +55,17 @@ def replay(root: str, first: date, last: date) -> list[dict[str, Any]]:
 
 
 def _issue_all(
-    workspace: Workspace, asked: Sequence[Occasion]
+    workspace: Workspace, asked: Sequence[Occasion], scheduled: bool = False
 ) -> tuple[list[dict[str, Any]], Failures]:
     """One answer for each day on which any model was served."""
     days, failures = [], Failures()
     if models := list(dict.fromkeys(occasion.model for occasion in asked)):
-        tables, notes = _read_sources(workspace, models)
+        tables, notes, failed = _read_sources(workspace, models)
+        # Where old data stand in for a source, another try may yet succeed.
+        final = scheduled and not failed
         for day in sorted({occasion.as_of for occasion in asked}):
             together = [occasion for occasion in asked if occasion.as_of == day]
-            if issued := _issue_day(workspace, together, tables, notes, failures):
+            if issued := _issue_day(workspace, together, tables, notes, failures, final):
                 days.append(issued)
         for model in models:
             try:
@@ -75,7 +77,9 @@ def _issue_all(
     return days, failures
 
 
-def _read_sources(workspace: Workspace, models: Sequence[str]) -> tuple[Tables, list[str]]:
+def _read_sources(
+    workspace: Workspace, models: Sequence[str]
+) -> tuple[Tables, list[str], list[str]]:
     names = retraining.inputs_of(workspace, models)
     # Stored files outlast their source, and a model checks their age for itself.
     needed = {s.name for m in models for s in catalog.model(m).inputs if s.collector is None}
@@ -83,7 +87,7 @@ def _read_sources(workspace: Workspace, models: Sequence[str]) -> tuple[Tables, 
     # A forecast never waits for a training; the next run stores what this one cannot.
     with suppress(RefusedError), pipeline.exclusive(workspace, wait_s=0):
         store(workspace, tables)
-    return tables | load_inputs(workspace, failed), notes + demo.notices(workspace)
+    return tables | load_inputs(workspace, failed), notes + demo.notices(workspace), list(failed)
 
 
 def _issue_day(
@@ -92,6 +96,7 @@ def _issue_day(
     tables: Tables,
     notes: Sequence[str],
     failures: Failures,
+    final: bool,
 ) -> dict[str, Any] | None:
     issued: list[dict[str, Any]] = []
     earlier = len(failures.notes)
@@ -102,8 +107,8 @@ def _issue_day(
             try:
                 issue = step(forecasting.issue, f"forecast {occasion.model}")
                 issued.insert(0, issue(workspace, occasion, tables, list(told), issued))
-            except NotReadyError:
-                if occasion.late:
-                    overdue.give_up(workspace, occasion)
+            except CulicastError as error:
+                if final:
+                    overdue.give_up(workspace, occasion, error)
                 raise
     return forecasting.combined(issued, failures.notes[earlier:]) if issued else None

@@ -20,11 +20,11 @@ store = step(ingestion.store, "version inputs")
 
 def read_inputs(
     workspace: Workspace, names: Collection[str], dispensable: Collection[str] = ()
-) -> tuple[dict[str, pd.DataFrame], list[str], list[str]]:
+) -> tuple[dict[str, pd.DataFrame], list[str], dict[str, CulicastError]]:
     """Read and validate those that were added: the tables, notes, and the dispensable failures."""
     tables: dict[str, pd.DataFrame] = {}
     notes: list[str] = []
-    failed: list[str] = []
+    failed: dict[str, CulicastError] = {}
     added = read_origins(workspace)
     for name in catalog.inputs():
         if name not in names or name not in added:
@@ -38,7 +38,7 @@ def read_inputs(
                 raise
             log.warning("%s", error)
             notes.append(f"The {name} source failed, so the last good {name} data stand in for it.")
-            failed.append(name)
+            failed[name] = error
         else:
             tables[name] = reading.table
             notes += reading.notes
@@ -50,6 +50,10 @@ def ingest(root: str) -> list[dict[str, Any]]:
     """Read every source anew, and version what has changed."""
     workspace = Workspace.at(root)
     with pipeline.exclusive(workspace, wait_s=-1), running(workspace, "ingest"):
-        tables, *_ = read_inputs(workspace, catalog.inputs())
+        # One source that is down must not cost the day's data of the others.
+        others = {name for name, schema in catalog.inputs().items() if not schema.polygons}
+        tables, _, failed = read_inputs(workspace, catalog.inputs(), dispensable=others)
         store(workspace, tables)
+        if failed:
+            raise next(iter(failed.values()))
     return [{"input": name, "rows": len(table)} for name, table in tables.items()]

@@ -15,7 +15,8 @@ from culicast.lifecycle.workspace import Workspace
 @flow(name=f"{FLOW_PREFIX}scheduled")
 def scheduled(root: str, work: str, options: dict[str, Any]) -> Any:
     """Do the work of the flow with that entry point, unless another run has done it."""
-    logging.getLogger("culicast").setLevel(logging.INFO)
+    for name in ("culicast", "tools"):
+        logging.getLogger(name).setLevel(logging.INFO)
     job = f"{work} {options.get('model', '')}".strip()
     with turn(Workspace.at(root), job, flow_run.scheduled_start_time) as needed:
         if needed:

@@ -12,7 +12,7 @@ import pytest
 
 from culicast.core.errors import InputError
 from culicast.core.export import write_csv
-from culicast.lifecycle import alerts, forecasting, ingestion
+from culicast.lifecycle import alerts, forecasting, ingestion, ledger
 from culicast.lifecycle.alerts.addresses import add_channel, remove_channel
 from culicast.lifecycle.alerts.sending import check
 from culicast.lifecycle.occasions import Occasion
@@ -73,8 +73,9 @@ def test_an_alert_is_sent_once_and_outlasts_a_channel_that_is_down(empty, hook, 
 def test_a_broken_params_file_or_registry_does_not_silence_a_failed_run(empty, hook, monkeypatch):
     monkeypatch.setenv("CULICAST_ALERT_URLS", hook.url)
     empty.params_file.write_text("promotion: maybe")
-    fail_a_run(empty)
-    alerts.send_new(empty)
+    for _ in range(2):
+        fail_a_run(empty)
+        alerts.send_new(empty)
     assert len(hook.taken) == 1
 
 
@@ -123,7 +124,8 @@ def test_stale_inputs(with_champion, day, stale):
     assert [alert["title"] for alert in found] == [f"The {name} data are stale" for name in stale]
 
 
-def test_only_areas_that_were_not_at_high_risk_before_are_named(with_champion, inputs):
+def test_only_areas_that_were_not_at_high_risk_before_are_named(with_champion, inputs, monkeypatch):
+    monkeypatch.setattr(ledger, "now", lambda: "2024-07-21T07:00:00+00:00")
     set_params(with_champion, ["alerts.high_risk=0.3"])
     high = []
     for day in (date(2024, 7, 5), date(2024, 7, 21)):
@@ -131,9 +133,10 @@ def test_only_areas_that_were_not_at_high_risk_before_are_named(with_champion, i
         high.append(
             set(pd.read_csv(issued["files"]["bulletin"]).query("probability >= 0.3")["name"])
         )
-    (alert,) = holding(with_champion, "2024-07-21", "high risk")
+    bodies = [alert["body"] for alert in holding(with_champion, "2024-07-21", "high risk")]
     assert high[0] & high[1]
-    assert {name for name in high[1] if f"{name} (" in alert["body"]} == high[1] - high[0]
+    named = [{name for name in high[0] | high[1] if f"{name} (" in body} for body in bodies]
+    assert named == [high[0], high[1] - high[0]]
     assert holding(with_champion, "2024-10-01", "high risk") == []
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from culicast.core.errors import InputError
+from culicast.core.errors import InputError, RefusedError
 from culicast.lifecycle import forecasting, ledger, occasions, overdue, promotion
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.registry import audit
@@ -59,7 +59,8 @@ def test_a_replay_is_marked_and_supersedes_no_real_forecast(with_champion, input
     again = forecasting.issue(with_champion, *occasions.replays(with_champion, day, day), inputs)
     assert ledger.published(with_champion, MODEL) == [Path(real["files"]["report"]).parent]
     assert (real["replay"], again["replay"], again["revision"]) == (False, True, 1)
-    assert "Replay" in Path(again["files"]["report"]).read_text()
+    assert real["late"]  # being backdated, it must not pass for one that went out in time
+    assert "REPLAY" in Path(again["files"]["report"]).read_text()
     lines = update_scorecard(with_champion, MODEL, inputs)
     assert [line["replay"] for line in lines] == [False, True]
     assert read_scorecard(with_champion, MODEL) == [pytest.approx(line) for line in lines]
@@ -113,7 +114,8 @@ def test_missed_steps_are_caught_up_by_a_version_that_predates_them(with_challen
         ("2023-11-11", 2, True),
         ("2024-05-18", 2, True),
     ]
-    overdue.give_up(with_challenger, found[0])
+    for occasion in found:  # only the first one's version is no longer the champion
+        overdue.give_up(with_challenger, occasion, RefusedError("It no longer loads"))
     assert due(with_challenger, at("2024-05-30")) == found[1:]
 
 

@@ -19,6 +19,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from culicast.core.errors import CulicastError, InputError, RefusedError
+from culicast.core.steps import Issue
 from culicast.lifecycle import orchestration, programs, schedules, serving, stack
 from culicast.lifecycle.failures import Failures
 from culicast.lifecycle.origins import Origin, record_origin
@@ -27,7 +28,6 @@ from culicast.lifecycle.runs import last_runs, recorded
 from culicast.lifecycle.supervision import Service
 from culicast.lifecycle.turns import turn
 from culicast.wnv.area.params import AreaParams
-from helpers import MODEL
 
 ZONES = st.sampled_from(["UTC", "Europe/Rome", "America/Santiago", "Pacific/Auckland"])
 MOMENTS = st.datetimes(datetime(2023, 1, 1), datetime(2033, 1, 1), timezones=st.just(UTC))
@@ -75,7 +75,8 @@ def until(condition):
 def test_prefect_fires_on_the_models_issue_days(one, other, day, at, zone, start):
     params = AreaParams(first_step=min(one, other), last_step=max(one, other), issue_day=day)
     at, start = at.replace(second=0, microsecond=0, fold=0), start.astimezone(ZoneInfo(zone))
-    when = schedules.IssueDays(tuple(sorted(schedules.issue_days(MODEL, params))), at)
+    steps = [Issue.scheduled(step, day).as_of for step in params.steps(2001)]
+    when = schedules.IssueDays(tuple(sorted(each.timetuple().tm_yday for each in steps)), at)
     expected, today = [], start.date()
     while today.year < start.year + 3:
         today = params.next_issue(today)

@@ -15,23 +15,21 @@ from culicast.lifecycle.status import roles
 
 router = APIRouter(prefix="/models/{model}")
 Action = Literal["promote", "rollback", "freeze", "unfreeze"]
-# A form's second click must find the first one's change. And MLflow loads a model through globals.
+# A form's second click must find the first one's change.
 _one_at_a_time = threading.Lock()
 
 
 @router.get("/compare")
 def compare(visit: Viewer, name: Name, version: int, other: int) -> Response:
     limits = read_params(visit.workspace).gate
-    with _one_at_a_time:
-        found = judging.compare(visit.registry, name, version, other, limits)
+    found = judging.compare(visit.registry, name, version, other, limits)
     return visit.page("compare.html", model=catalog.model(name), found=found)
 
 
 @router.post("/judge", dependencies=OWN_FORM)
 def judge(visit: Operator, name: Name, version: Annotated[int, Form()]) -> Response:
     registry, limits = visit.registry, read_params(visit.workspace).gate
-    with _one_at_a_time:
-        gate = judging.judge(registry, registry.version(name, version), limits).summary()["gate"]
+    gate = judging.judge(registry, registry.version(name, version), limits).summary()["gate"]
     return visit.go(f"/models/{name}/versions/{version}", f"Judged again: it {gate} the gate.")
 
 
@@ -39,7 +37,7 @@ def judge(visit: Operator, name: Name, version: Annotated[int, Form()]) -> Respo
 def ask(visit: Operator, name: Name, action: Action, version: int = 0) -> Response:
     registry = visit.registry.snapshot()
     held = roles(registry, name)
-    number = promotion._predecessor(registry, name) if action == "rollback" else version
+    number = promotion.predecessor(registry, name) if action == "rollback" else version
     chosen = registry.version(name, number) if action in ("promote", "rollback") else None
     return visit.page(
         "action.html",
@@ -47,7 +45,9 @@ def ask(visit: Operator, name: Name, action: Action, version: int = 0) -> Respon
         action=action,
         held=held,
         version=chosen,
-        needs_force=chosen and action == "promote" and promotion._objection(chosen, held.champion),
+        needs_force=chosen
+        and action == "promote"
+        and promotion.objection_to(chosen, held.champion),
     )
 
 

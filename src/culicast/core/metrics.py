@@ -132,7 +132,8 @@ def standing(gained: Estimate) -> str:
     """A gain in words. A model beats or trails another only if the whole interval says so."""
     if gained["low"] is None or gained["high"] is None:
         return "cannot be compared with"
-    return "beats" if gained["low"] > 0 else "trails" if gained["high"] < 0 else "only ties"
+    low, high = round(gained["low"], 3), round(gained["high"], 3)  # as they are shown
+    return "beats" if low > 0 else "trails" if high < 0 else "only ties"
 
 
 def describe_gain(gained: Estimate) -> str:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from culicast.core.errors import NotReadyError
 from culicast.core.language import Message
+from culicast.lifecycle.masking import masked
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class Failures:
         raised = next(iter(faults if faults or served else errors), None)
         for model, error in self._errors:
             if error is not raised:
-                log.warning("%s was passed over: %s", model, error)
+                log.warning("%s was passed over: %s", model, masked(str(error)))
         if raised is not None:
             if served:
                 log.warning("The other models went on; see `culicast status`")

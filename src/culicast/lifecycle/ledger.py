@@ -14,7 +14,7 @@ from culicast.core.files import digest, read_json, write_json
 from culicast.lifecycle.clock import now
 from culicast.lifecycle.workspace import Workspace
 
-_RECORD = "forecast.json"
+RECORD = "forecast.json"
 
 
 def _root(workspace: Workspace, model: str, replays: bool) -> Path:
@@ -42,9 +42,7 @@ def publish(draft: Path, record: dict[str, Any]) -> Path:
     if earlier and read_record(earlier[-1])["content"] == content:
         return earlier[-1]
     revision = _number(earlier[-1]) + 1 if earlier else 1
-    write_json(
-        draft / _RECORD, record | {"revision": revision, "issued": now(), "content": content}
-    )
+    write_json(draft / RECORD, record | {"revision": revision, "issued": now(), "content": content})
     for path in draft.iterdir():
         with path.open("rb") as file:
             os.fsync(file.fileno())
@@ -53,7 +51,7 @@ def publish(draft: Path, record: dict[str, Any]) -> Path:
 
 
 def read_record(folder: Path) -> dict[str, Any]:
-    return {"late": False, "replay": False, **read_json(folder / _RECORD)}
+    return {"late": False, "replay": False, **read_json(folder / RECORD)}
 
 
 def published(workspace: Workspace, model: str, replays: bool = False) -> list[Path]:
@@ -68,7 +66,7 @@ def latest_revisions(workspace: Workspace, model: str) -> dict[str, Path]:
 
 
 def _revisions(period: Path) -> list[Path]:
-    folders = (path.parent for path in period.glob(f"r*/{_RECORD}"))
+    folders = (path.parent for path in period.glob(f"r*/{RECORD}"))
     return sorted((folder for folder in folders if folder.name[1:].isdigit()), key=_number)
 
 

@@ -4,6 +4,8 @@ import os
 import re
 from urllib.parse import quote
 
+from culicast.core.errors import CulicastError
+
 _SECRET_NAME = re.compile(r"(PASSWORD|TOKEN|SECRET|_KEY|AUTH_STRING|ALERT_URLS)$")
 _SHORTEST = 6  # anything shorter would be found inside ordinary words
 _LOGIN = re.compile(r"(?<=://)\S+(?=@)")
@@ -18,3 +20,8 @@ def masked(text: str) -> str:
         if len(secret) >= _SHORTEST:
             text = text.replace(secret, "***")
     return _QUERY.sub(r"\1***", _LOGIN.sub("***", text))
+
+
+def told(error: BaseException) -> str:
+    """An error for those who may not see the logs. Others' words could hold anything."""
+    return masked(str(error)) if isinstance(error, CulicastError) else type(error).__name__

@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 from culicast.core.errors import InputError, NotReadyError
 from culicast.core.language import Message
-from culicast.lifecycle import catalog
+from culicast.core.steps import Issue, Step
+from culicast.lifecycle import catalog, demo, ledger, schedules
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry import audit
-from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
 from culicast.lifecycle.workspace import Workspace
 
@@ -28,11 +28,23 @@ class Occasion:
     replay: bool = False
 
 
-def on_request(workspace: Workspace, as_of: date) -> list[Occasion]:
-    found = _champions_by(Registry(workspace), "--as-of", as_of)
+def on_request(workspace: Workspace, as_of: date | None) -> list[Occasion]:
+    registry, today = Registry(workspace), read_params(workspace).schedule.now().date()
+    as_of = as_of or today
+    found = _champions_by(registry, "--as-of", as_of)
     if all(has_seen(holder, as_of) for holder in found):  # no need to read the inputs first
         raise too_new(found[0], as_of)
-    return [Occasion(holder.model, holder.number, as_of) for holder in found]
+    return [Occasion(v.model, v.number, as_of, _is_late(registry, v, as_of, today)) for v in found]
+
+
+def _is_late(registry: Registry, champion: Version, as_of: date, today: date) -> bool:
+    """Whether its step has begun, or it is the step's first and the issue day has passed."""
+    workspace, step = registry.workspace, Step.of(as_of)
+    if step < Step.of(today):
+        return not demo.is_demo(workspace)  # its dates are made up
+    passed = any(day < today for day in issue_days(registry, champion, step.start, step.end))
+    made = ledger.latest_revisions(workspace, champion.model)
+    return passed and Issue(as_of).target.start.isoformat() not in made
 
 
 def replays(workspace: Workspace, first: date, last: date) -> list[Occasion]:
@@ -88,12 +100,7 @@ def _champions_by(registry: Registry, option: str, day: date) -> list[Version]:
 
 
 def issue_days(registry: Registry, champion: Version, first: date, last: date) -> list[date]:
-    with opened(registry, champion) as stored:
-        params, next_issue = stored.params, stored.model.forecasting().next_issue
-    days: list[date] = []
-    while (day := next_issue(params, days[-1] + timedelta(1) if days else first)) <= last:
-        days.append(day)
-    return days
+    return schedules.issue_days(registry.workspace, champion.model, champion.number, first, last)
 
 
 def unspoiled(

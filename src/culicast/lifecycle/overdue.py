@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
+from culicast.core.errors import CulicastError, NotReadyError, RefusedError
 from culicast.core.files import write_text
 from culicast.core.steps import Issue, Step
 from culicast.lifecycle import ledger, occasions
 from culicast.lifecycle.occasions import Occasion
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry import audit
-from culicast.lifecycle.registry.versions import Registry
+from culicast.lifecycle.registry.versions import CHAMPION, Registry
 from culicast.lifecycle.workspace import Workspace
 
 _LOOK_BACK = timedelta(365)
@@ -56,9 +57,12 @@ def due_now(workspace: Workspace) -> list[Occasion]:
     return [each.occasion for each in overdue(workspace, now) if each.occasion]
 
 
-def give_up(workspace: Workspace, occasion: Occasion) -> None:
-    """What was not known on a past day never will be, so a daily try would be in vain."""
-    if Step.of(occasion.as_of) < Step.of(read_params(workspace).schedule.now().date()):
+def give_up(workspace: Workspace, occasion: Occasion, error: CulicastError) -> None:
+    """End the daily tries where they are in vain: nothing more can become known of a past day,
+    and nobody mends a champion that has been replaced."""
+    replaced = Registry(workspace).aliases(occasion.model).get(CHAMPION) != occasion.version
+    final = isinstance(error, NotReadyError) or (isinstance(error, RefusedError) and replaced)
+    if final and Step.of(occasion.as_of) < Step.of(read_params(workspace).schedule.now().date()):
         write_text(_given_up(workspace, occasion.model, occasion.as_of), "")
 
 

@@ -1,11 +1,12 @@
 """`params.yaml`: its schema, reading it, and editing it with its comments kept."""
 
 import difflib
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError, create_model
+from pydantic import AfterValidator, Field, ValidationError, create_model
 from ruamel.yaml.comments import CommentedSeq
 
 from culicast.core.errors import InputError
@@ -36,8 +37,17 @@ class AlertParams(Settings):
     high_risk: float = Field(default=0.5, gt=0, le=1)
 
 
+def _destination(location: str) -> str:
+    if "://" in location and not re.fullmatch(r"s3://[\w.-]+(/.*)?", location):
+        # Not a ValueError, whose message would repeat the value and any login in it.
+        raise InputError(
+            "publish.to must be a folder or s3://BUCKET/PREFIX; keys go in the AWS_* variables"
+        )
+    return location
+
+
 class PublishParams(Settings):
-    to: str = ""
+    to: Annotated[str, AfterValidator(_destination)] = ""
 
 
 class Params(Settings):

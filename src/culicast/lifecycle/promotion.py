@@ -35,7 +35,7 @@ def place(registry: Registry, model: str, number: int, automatic: bool) -> None:
         # One that has served and been replaced comes back only by an operator's hand.
         if audit.has_served(events, number):
             return
-        if _objection(version, champion) is not None:
+        if objection_to(version, champion) is not None:
             if CHALLENGER in version.aliases:
                 registry.client.delete_registered_model_alias(model, CHALLENGER)
         elif (champion is None or automatic) and not audit.is_frozen(events):
@@ -59,7 +59,7 @@ def promote(
         version, champion = registry.version(model, number), registry.aliases(model).get(CHAMPION)
         if number == champion:
             return None
-        objection = _objection(version, champion)
+        objection = objection_to(version, champion)
         if objection is not None and not force:
             raise RefusedError(
                 f"{model} version {number} {objection}. To override, give --force --reason TEXT"
@@ -69,10 +69,10 @@ def promote(
 
 def rollback(registry: Registry, model: str, reason: str = "") -> Event:
     """Restore the champion before this one, and freeze automatic promotion."""
-    restored = _predecessor(registry, model)
+    restored = predecessor(registry, model)
     _check_usable(registry, registry.version(model, restored))
     with _turn(registry, model):
-        if _predecessor(registry, model) != restored:
+        if predecessor(registry, model) != restored:
             raise RefusedError(f"{model}'s champion has just changed; see its history first")
         return audit.record(registry, model, "rollback", reason, restored)
 
@@ -82,7 +82,7 @@ def set_frozen(registry: Registry, model: str, frozen: bool, reason: str = "") -
         return audit.record(registry, model, "freeze" if frozen else "unfreeze", reason)
 
 
-def _objection(version: Version, champion: int | None) -> str | None:
+def objection_to(version: Version, champion: int | None) -> str | None:
     verdict = version.verdict
     again = f"judge it with `culicast models judge {version.model} {version.number}`"
     if verdict is None:
@@ -94,7 +94,7 @@ def _objection(version: Version, champion: int | None) -> str | None:
     return None
 
 
-def _predecessor(registry: Registry, model: str) -> int:
+def predecessor(registry: Registry, model: str) -> int:
     replaced: list[int | None] = []
     champion = None
     for event in audit.history(registry, model):

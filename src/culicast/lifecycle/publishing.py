@@ -13,7 +13,7 @@ from culicast.lifecycle.params import read_params
 from culicast.lifecycle.workspace import Workspace
 from culicast.sources.destinations import Destination, destination
 
-_RECORD, _LATEST = "forecast.json", "latest.json"
+_LATEST = "latest.json"
 
 log = logging.getLogger(__name__)
 
@@ -47,21 +47,23 @@ def _catch_up(there: Destination, revisions: list[Path]) -> list[str]:
 def _files(revision: Path) -> list[Path]:
     """S3 cannot add many at once, so pages follow what they link to, and the record is last."""
     files = (path for path in revision.glob("[!.]*") if path.name != ROWS_FILE)
-    return sorted(files, key=lambda path: (path.name == _RECORD, path.suffix == ".html", path))
+    return sorted(
+        files, key=lambda path: (path.name == ledger.RECORD, path.suffix == ".html", path)
+    )
 
 
 def _folders(revision: Path) -> tuple[str, str]:
     """Its place, and another for when a second workspace, or one since restored, has taken that."""
     usual = f"{revision.parent.name}/{revision.name}"
-    return usual, f"{usual}-{file_hash(revision / _RECORD)[:8]}"
+    return usual, f"{usual}-{file_hash(revision / ledger.RECORD)[:8]}"
 
 
 def _already_in(there: Destination, revision: Path, files: list[Path]) -> str | None:
     # The record holds a hash of the other files, so they need not be read.
-    record = (revision / _RECORD).read_bytes()
+    record = (revision / ledger.RECORD).read_bytes()
     for folder in _folders(revision):
         whole = all(there.has(f"{folder}/{file.name}") for file in files)
-        if whole and there.holds(f"{folder}/{_RECORD}", record):
+        if whole and there.holds(f"{folder}/{ledger.RECORD}", record):
             return folder
     return None
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from culicast.core.errors import CulicastError
 from culicast.core.files import read_json, write_json
 from culicast.lifecycle.clock import now
+from culicast.lifecycle.masking import told
 from culicast.lifecycle.presence import present, read_note
 from culicast.lifecycle.workspace import Workspace
 
@@ -33,7 +33,7 @@ def recorded(workspace: Workspace, name: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            end("failed", str(error) if isinstance(error, CulicastError) else type(error).__name__)
+            end("failed", told(error))
             raise
         end("completed")
 

@@ -1,9 +1,9 @@
 """What runs by itself in a workspace, and when. Prefect is told of it elsewhere."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
-from functools import cache
 from typing import Any
 
 from cronsim import CronSim
@@ -11,12 +11,13 @@ from cronsim import CronSim
 from culicast.lifecycle import catalog
 from culicast.lifecycle.origins import read_origins
 from culicast.lifecycle.params import read_params
-from culicast.lifecycle.registry.stored import opened
+from culicast.lifecycle.registry.stored import params_of
 from culicast.lifecycle.registry.versions import CHAMPION, Registry
 from culicast.lifecycle.workspace import Workspace
 
 CATCH_UP = "catch-up"
 _CATCH_UP_HOURS = 2  # after the forecast's time
+_ANY_YEAR = date(2001, 1, 1), date(2001, 12, 31)
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,8 @@ class Deployment:
 
 
 def deployments(workspace: Workspace) -> list[Deployment]:
-    params, added, registry = read_params(workspace), read_origins(workspace), Registry(workspace)
-    schedule = params.schedule
+    schedule, added = read_params(workspace).schedule, read_origins(workspace)
+    registry = Registry(workspace)
     found = [Deployment("ingest", "ingest", _cron(schedule.ingest))]
     days: set[int] = set()
     for model in catalog.models():
@@ -81,8 +82,8 @@ def deployments(workspace: Workspace) -> list[Deployment]:
         ]
         if model.forecaster is not None:
             champion = registry.aliases(name).get(CHAMPION)
-            own = _params_of(workspace, name, champion) if champion else params.of(name)
-            days |= issue_days(name, own)
+            year = issue_days(workspace, name, champion, *_ANY_YEAR)
+            days |= {day.timetuple().tm_yday for day in year}
     if days:
         at = schedule.forecast_time
         daily = Cron(f"{at.minute} {(at.hour + _CATCH_UP_HOURS) % 24} * * *")
@@ -99,21 +100,20 @@ def next_runs(workspace: Workspace) -> list[dict[str, str]]:
     return [{"deployment": name, "when": moment.isoformat()} for moment, name in coming]
 
 
-def issue_days(model: str, params: Any) -> set[int]:
+def issue_days(
+    workspace: Workspace, model: str, champion: int | None, first: date, last: date
+) -> list[date]:
+    """By the champion's parameters, or else today's."""
+    params = read_params(workspace).of(model)
+    if champion is not None:
+        with suppress(Exception):  # a broken champion fails its own forecast, and no other
+            params = params_of(workspace, model, champion)
     next_issue = catalog.model(model).forecasting().next_issue
-    days, day = set(), date(2001, 1, 1)  # any year would do
-    while (day := next_issue(params, day)).year == 2001:
-        days.add(day.timetuple().tm_yday)
-        day += timedelta(1)
+    days: list[date] = []
+    while (day := next_issue(params, days[-1] + timedelta(1) if days else first)) <= last:
+        days.append(day)
     return days
 
 
 def _cron(line: str) -> Cron | None:
     return Cron(line) if line else None
-
-
-@cache
-def _params_of(workspace: Workspace, model: str, number: int) -> Any:
-    registry = Registry(workspace)
-    with opened(registry, registry.version(model, number)) as stored:
-        return stored.params

@@ -36,7 +36,7 @@ def failed_runs(workspace: Workspace, _now: datetime) -> Iterator[Alert]:
     for name, run in last_runs(workspace).items():
         if run["state"] in ("failed", "crashed"):
             body = f"It started at {run['started']}. {run['error']}"
-            yield Alert(f"{name} {run['started']}", f"The run of {name} {run['state']}", body)
+            yield Alert(digest(name, run["error"]), f"The run of {name} {run['state']}", body)
 
 
 def failed_validation(workspace: Workspace, _now: datetime) -> Iterator[Alert]:
@@ -44,7 +44,7 @@ def failed_validation(workspace: Workspace, _now: datetime) -> Iterator[Alert]:
         path = workspace.state / "validation" / f"{name}.json"
         if path.exists() and (problems := read_json(path)["problems"]):
             body = "\n".join([*problems, "The last good data are kept."])
-            yield Alert(digest(name, problems), f"The {name} data failed validation", body)
+            yield Alert(name, f"The {name} data failed validation", body)
 
 
 def missed_issue_days(workspace: Workspace, now: datetime) -> Iterator[Alert]:
@@ -56,7 +56,7 @@ def missed_issue_days(workspace: Workspace, now: datetime) -> Iterator[Alert]:
             yield Alert(f"{each.model} {start}", f"{each.model} missed an issue day", body)
     for model in catalog.MODELS:
         for record in map(ledger.read_record, ledger.published(workspace, model)[-_MOST_SCORED:]):
-            if record["late"]:
+            if record["late"] and record["revision"] == 1 and record["as_of"] >= str(now.year):
                 start = record["start"]
                 body = f"The forecast for the step from {start} went out at {record['issued']}."
                 yield Alert(f"{model} {start}", f"{model} missed an issue day", body)
@@ -140,11 +140,12 @@ def new_high_risk(workspace: Workspace, now: datetime) -> Iterator[Alert]:
         if (chances := catalog.model(model).forecasting().chances) is None:
             continue
         start = folder.parent.name
-        step_before = Step.of(datetime.fromisoformat(start).date()) - 1
-        earlier = ledger.latest_revisions(workspace, model).get(step_before.start.isoformat())
-        before = chances(earlier) if earlier else {}
+        earlier = _last_in_time(workspace, model, start)
+        known = (
+            {area for area, value in chances(earlier).items() if value >= high} if earlier else ()
+        )
         risen = {
-            a: p for a, p in chances(folder).items() if p >= high and not before.get(a, 0) >= high
+            a: value for a, value in chances(folder).items() if value >= high and a not in known
         }
         if risen:
             listed = some((f"{area} ({chance(value)})" for area, value in risen.items()), 30)
@@ -153,11 +154,22 @@ def new_high_risk(workspace: Workspace, now: datetime) -> Iterator[Alert]:
             yield Alert(digest(model, start, sorted(risen)), title, body)
 
 
+def _last_in_time(workspace: Workspace, model: str, before: str) -> Path | None:
+    """That year's last earlier forecast that went out before its step ended, and so could alert."""
+    for folder in reversed(ledger.published(workspace, model)):
+        if before[:4] <= folder.parent.name < before:
+            record = ledger.read_record(folder)
+            if record["issued"][:10] <= record["end"]:
+                return folder
+    return None
+
+
 def _current_forecasts(workspace: Workspace, now: datetime) -> Iterator[tuple[str, Path]]:
-    """Each model's latest, unless its step is over."""
+    """The last revision for this step and for the next."""
+    present = Step.of(now.date()).start.isoformat()
     for model in catalog.MODELS:
-        for folder in ledger.published(workspace, model)[-1:]:
-            if ledger.read_record(folder)["end"] >= now.date().isoformat():
+        for start, folder in ledger.latest_revisions(workspace, model).items():
+            if start >= present:
                 yield model, folder
 
 

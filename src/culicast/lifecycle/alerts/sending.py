@@ -7,11 +7,12 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from culicast.core.errors import CulicastError, InputError
+from culicast.core.errors import InputError
 from culicast.core.files import read_json, write_json
 from culicast.lifecycle import clock
 from culicast.lifecycle.alerts.addresses import channels, deliver
 from culicast.lifecycle.alerts.conditions import CONDITIONS, Alert
+from culicast.lifecycle.masking import told
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.workspace import Workspace
 
@@ -26,7 +27,7 @@ def send_new(workspace: Workspace) -> None:
     try:
         check(workspace)
     except Exception as error:
-        log.warning("Alerts were not all sent: %s", _told(error))
+        log.warning("Alerts were not all sent: %s", told(error))
 
 
 def check(workspace: Workspace, now: datetime | None = None) -> list[dict[str, Any]]:
@@ -86,10 +87,6 @@ def _deliver(workspace: Workspace, entries: list[dict[str, Any]], down: set[str]
 def _shown(entry: dict[str, Any]) -> dict[str, Any]:
     shown = {key: entry[key] for key in ("when", "kind", "title", "body", "holds")}
     return shown | {"delivered": bool(entry["sent"]) and not entry["owed"]}
-
-
-def _told(error: Exception) -> str:
-    return str(error) if isinstance(error, CulicastError) else type(error).__name__
 
 
 def _file(workspace: Workspace) -> Path:

@@ -1,6 +1,7 @@
 """A registered version, fetched: its evidence, and a scorer that has been checked."""
 
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -14,9 +15,12 @@ import pandas as pd
 from culicast.core.errors import InputError, RefusedError
 from culicast.core.files import read_json
 from culicast.lifecycle import catalog
+from culicast.lifecycle.masking import masked
 from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
 from culicast.lifecycle.storage import load_inputs, load_table, load_tables
 from culicast.lifecycle.workspace import Workspace
+
+_loading = threading.Lock()  # MLflow loads a model through globals
 
 
 class Stored:
@@ -81,7 +85,9 @@ class Stored:
     def _pyfunc(self) -> Any:
         import mlflow.pyfunc
 
-        return mlflow.pyfunc.load_model(self._local_copy)
+        folder = self._local_copy
+        with _loading:
+            return mlflow.pyfunc.load_model(folder)
 
     @cached_property
     def fault(self) -> str | None:
@@ -91,7 +97,7 @@ class Stored:
             rows = self.model.replay(load_tables(self._fetch("evidence/sample")), self.params)
             actual = self._score(rows)[expected.columns].to_numpy(float)
         except Exception as error:  # whatever keeps it from loading is the answer
-            return f"it does not load from the registry ({type(error).__name__}: {error})"
+            return masked(f"it does not load from the registry ({type(error).__name__}: {error})")
         if actual.shape != expected.shape or not np.allclose(
             actual, expected.to_numpy(float), rtol=0, atol=self.model.tolerance, equal_nan=True
         ):
@@ -102,7 +108,8 @@ class Stored:
         if self.fault is not None:
             raise RefusedError(
                 f"{self.version.model} version {self.version.number} cannot be used: {self.fault}. "
-                "Train a new version with `culicast run`, and promote it"
+                "If the registry is sound (see `culicast doctor`), train a new version with "
+                "`culicast run`, and promote it"
             )
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
