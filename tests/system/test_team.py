@@ -203,7 +203,8 @@ def check_no_secret_is_kept(team):
         "Ray's logs": files(team.ray.folder),
     }
     for place, contents in places.items():
-        assert any(b"wnv" in content for content in contents.values()), f"{place} went unread"
+        known = b"127.0.0.3" if place == "Ray's logs" else b"wnv"
+        assert any(known in content for content in contents.values()), f"{place} went unread"
         found = [
             (where, name)
             for where, content in contents.items()
