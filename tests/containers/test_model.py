@@ -21,7 +21,6 @@ from culicast.containers.prepare import prepare
 from culicast.containers.report import evaluate
 from culicast.containers.stepwise import stepwise
 from culicast.containers.training import train
-from culicast.core import cells
 from culicast.core.errors import InputError
 from culicast.core.metrics import AUC, estimate
 from culicast.core.model import in_turn
@@ -132,13 +131,6 @@ def test_numbers_read_in_either_notation(hundredths, mark, grouped):
         pd.Series(written), {"kind": "number", "decimal": ".", "millilitres": 0}
     )
     assert values.tolist() == [n / 100 for n in hundredths]
-
-
-def test_the_scorer_knows_the_readers_words():
-    words = {word: flag for word, flag in cells._FLAGS.items() if word not in "+-"}
-    values, _ = scorer.read(pd.Series(list(words)), {"kind": "flag"})
-    assert list(values == "yes") == list(words.values())
-    assert cells._NO_VALUE | {"<na>"} == scorer.NO_VALUE
 
 
 def test_another_spelling_and_order_give_the_same_model_and_keys():

@@ -65,6 +65,16 @@ def test_rows_that_only_look_like_them_stay(read, row):
     assert len(read(HEADER + row + "\n" + ROWS)) == len(read(HEADER + ROWS + row + "\n")) == 4
 
 
+def test_a_bare_address_is_no_note_where_other_rows_are_as_bare(read):
+    assert len(read(HEADER + "P1;;\n" + ROWS + "\nRua das Flores 12;;\nP2;;\n")) == 6
+
+
+def test_lists_and_bytes_in_other_columns_do_no_harm(tmp_path):
+    others = {"tags": [[1, 2], [3]], "shape": [b"\x01\xff", b"\x02"], "ph": ["6,5", "7"]}
+    pd.DataFrame({"site": ["NA", "BO"], **others}).to_parquet(tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet", SCHEMA)["site"].tolist() == ["NA", "BO"]
+
+
 def test_one_columns_decimal_commas_settle_anothers_thousands(read):
     table = "site;volume;ph\na;1.250;{}\nb;530;7\n"
     assert read(table.format("6,5")) == [["a", 1250], ["b", 530]]

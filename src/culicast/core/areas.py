@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from culicast.core.cells import respelled
 from culicast.core.errors import InputError, name_rows, some
-from culicast.core.grids import check_parquet, check_size, check_unpacked
+from culicast.core.grids import check_parquet, check_size, check_unpacked, without_bytes
 from culicast.core.schema import Column, Schema, Spelling, required
 from culicast.core.tables import about, parse_grid
 
@@ -47,7 +47,8 @@ def read_areas(
     with about(label or str(path)):
         found = open_shapes(path, spelling.sheet)
         found.index = pd.RangeIndex(1, len(found) + 1)
-        table = parse_grid(pd.DataFrame(found.drop(columns=found.geometry.name)), AREAS, spelling)
+        cells = without_bytes(pd.DataFrame(found.drop(columns=found.geometry.name)))
+        table = parse_grid(cells, AREAS, spelling)
         table["name"] = table.get("name", table["area"]).fillna(table["area"])
         areas = gpd.GeoDataFrame(table, geometry=_polygons(found.geometry))
         areas.attrs = table.attrs

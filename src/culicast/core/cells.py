@@ -177,17 +177,21 @@ def _clear_marks(text: pd.Series) -> tuple[int, int]:
 def has_decimal_commas(grid: pd.DataFrame) -> bool:
     """Whether some columns have them and none has a decimal point. Then 1.250 is a thousand."""
 
-    def marks(cells: pd.Series) -> tuple[int, int]:
-        return _clear_marks(cells.dropna().drop_duplicates().astype("str").str.strip())
+    def text(cells: pd.Series) -> pd.Series:
+        return cells.dropna().astype("str").drop_duplicates().str.strip().str.lower()
 
     def has_commas(cells: pd.Series) -> bool:
-        text = cells.dropna().astype("str").str.strip().str.lower()
-        # In a column of codes or remarks, 1,2 may be a list.
-        return marks(cells)[0] > 0 and (text.str.match(r"\W*\d") | text.isin(NO_VALUE)).all()
+        if not cells.astype("str").str.contains(",", regex=False).any():
+            return False
+        some = text(cells)  # among codes or remarks, 1,2 may be a list
+        return _clear_marks(some)[0] > 0 and (some.str.match(r"\W*\d") | some.isin(NO_VALUE)).all()
 
-    return any(has_commas(cells) for _, cells in grid.head(_MARK_SEARCH_ROWS).items()) and not any(
-        marks(cells)[1] or cells.dtype.kind == "f" for _, cells in grid.items()
-    )
+    def has_points(cells: pd.Series) -> bool:
+        return cells.dtype.kind == "f" or _clear_marks(text(cells))[1] > 0
+
+    columns = [cells for _, cells in grid.items()]
+    with_commas = any(has_commas(cells.head(_MARK_SEARCH_ROWS)) for cells in columns)
+    return with_commas and not any(map(has_points, columns))
 
 
 def may_be_thousands(text: pd.Series) -> pd.Series:

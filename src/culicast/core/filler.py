@@ -72,6 +72,8 @@ def _starts_with_units(grid: pd.DataFrame) -> bool:
 def _end_of_data(grid: pd.DataFrame, filled: np.ndarray) -> int:
     """Where the totals or notes start, after which no row looks like data."""
     end, columns = len(grid), sum(map(bool, grid.columns))
+    # Where the data have rows of one cell, such as a bare address, no later one is taken for prose.
+    first_alone = (filled.sum(axis=1) == 1).argmax()
     for at in range(len(grid) - 1, max(0, len(grid) - _NEARBY_ROWS), -1):
         said = _said(grid.iloc[at])
         if not said:
@@ -85,7 +87,7 @@ def _end_of_data(grid: pd.DataFrame, filled: np.ndarray) -> int:
             return at
         elif not alone:
             break
-        elif _is_prose(first, grid.iloc[:at, place], grid.index[at]):
+        elif at == first_alone and _is_prose(first, grid.iloc[:at, place], grid.index[at]):
             end = at
     return end
 
@@ -108,7 +110,7 @@ def _holds_totals(said: dict[int, str], above: pd.DataFrame, filled: np.ndarray)
     gaps = [at for at in np.flatnonzero(filled.all(axis=0)) if at != place and at not in numbers]
     if labelled and gaps:
         return True
-    return bool(labelled or gaps) and any(
+    return bool(labelled or (gaps and place > 0)) and any(
         _is_sum(text, above.iloc[:, at]) for at, text in numbers.items()
     )
 

@@ -86,12 +86,17 @@ def _check_shape(rows: int, columns: int) -> None:
         )
 
 
+def without_bytes(grid: pd.DataFrame) -> pd.DataFrame:
+    """Shapes and pictures are no cells."""
+    return grid.loc[:, [pd.api.types.infer_dtype(cells) != "bytes" for _, cells in grid.items()]]
+
+
 def _parquet(path: Path) -> pd.DataFrame:
     file = pyarrow.parquet.ParquetFile(path)
     check_parquet(file.metadata)
     grid = file.read().to_pandas(ignore_metadata=True)
     grid = grid.loc[:, ~grid.columns.str.startswith("__index_level_")]
-    grid = grid.astype(dict.fromkeys(grid.select_dtypes("category"), object))
+    grid = without_bytes(grid).astype(dict.fromkeys(grid.select_dtypes("category"), object))
     return grid.set_axis(pd.RangeIndex(1, len(grid) + 1))
 
 
