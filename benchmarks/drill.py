@@ -7,6 +7,7 @@ besides, such as give a clear message or leave no process behind. The exit statu
 
 import argparse
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -68,10 +69,13 @@ def drill(site: Site, options: argparse.Namespace) -> bool:
 def main() -> int:
     options = read_options()
     if _INSIDE not in os.environ:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up
         variables = {k: v for k, v in os.environ.items() if not k.startswith(_SETTINGS)}
         # Short, for the sake of Ray's sockets.
         with tempfile.TemporaryDirectory(prefix="drill", dir="/tmp") as folder:
-            return isolated(env=variables | {_INSIDE: "1", "TMPDIR": folder}).returncode
+            Path(folder).chmod(0o711)  # PostgreSQL runs as `nobody`
+            own = {_INSIDE: "1", "TMPDIR": folder, "MLFLOW_LOGGING_LEVEL": "ERROR"}
+            return isolated(env=variables | own).returncode
     began, folder = time.monotonic(), Path(tempfile.gettempdir())
     os.environ["DVC_SITE_CACHE_DIR"] = str(folder / "disk" / "dvc")
     with outages.small_disk(folder / "disk") as disk:
