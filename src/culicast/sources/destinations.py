@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from culicast.core import pages
 from culicast.core.errors import InputError, UnreachableError
-from culicast.core.files import staged
+from culicast.core.files import scratch, staged
 from culicast.core.language import LANGUAGES
 from culicast.sources.fetch import is_remote
 
@@ -91,9 +90,9 @@ class _Folder(Destination):
             self._copy([file for file in files if not (target / file.name).exists()], target)
             return all(self.holds(f"{folder}/{file.name}", file.read_bytes()) for file in files)
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(".draft", ".", self._root) as holder:
+        with scratch(self._root, ".draft-") as holder:
             # The holder is private to its owner, which a published folder must not be.
-            self._copy(files, draft := Path(holder, "copy"))
+            self._copy(files, draft := holder / "copy")
             draft.rename(target)  # which fails if another writer has filled it meanwhile
         return True
 
