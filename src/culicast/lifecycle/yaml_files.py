@@ -21,7 +21,7 @@ def parse_yaml(text: str | bytes, label: str, keep_comments: bool = False) -> An
     if len(text) > _MAX_BYTES:
         raise InputError(f"{label} is larger than the limit of 1 MB")
     reader = YAML(typ="rt" if keep_comments else "base")
-    reader.max_depth = _MAX_DEPTH
+    reader.max_depth, reader.preserve_quotes = _MAX_DEPTH, True
     try:
         found = reader.load(text)
     except MaxDepthExceededError as error:
