@@ -21,7 +21,7 @@ from prefect.client.schemas.schedules import CronSchedule, RRuleSchedule
 from prefect.exceptions import ObjectAlreadyExists
 from prefect.workers.process import ProcessWorker
 
-from culicast.core.errors import CulicastError, InputError, UnreachableError
+from culicast.core.errors import CulicastError, InputError, UnreachableError, packed
 from culicast.core.files import digest, write_text
 from culicast.lifecycle import schedules
 from culicast.lifecycle.environment import FOR_WORKERS, HEARTBEAT_S
@@ -132,7 +132,7 @@ def answering() -> Iterator[dict[str, Any]]:
         try:
             yield answer
         except CulicastError as error:
-            json.dump({"kind": type(error).__name__, "error": str(error)}, results)
+            json.dump(packed(error), results)
             sys.exit()
         json.dump(answer, results)
 

@@ -20,6 +20,8 @@ from culicast_flows.ingest import log, read_inputs, store
 from culicast_flows.running import running
 from culicast_flows.tasks import step
 
+_GATHERING_WAIT_S = 600  # for another run's downloads; then the stored files stand in
+
 
 @flow(name="forecast")
 def forecast(root: str, as_of: date | None = None) -> dict[str, Any]:
@@ -83,11 +85,12 @@ def _read_sources(
     names = retraining.inputs_of(workspace, models)
     # Stored files outlast their source, and a model checks their age for itself.
     needed = {s.name for m in models for s in catalog.model(m).inputs if s.collector is None}
-    tables, notes, failed = read_inputs(workspace, names, dispensable=names - needed)
+    tables, notes, failed = read_inputs(workspace, names, names - needed, _GATHERING_WAIT_S)
     # A forecast never waits for a training; the next run stores what this one cannot.
     with suppress(RefusedError), pipeline.exclusive(workspace, wait_s=0):
         store(workspace, tables)
-    return tables | load_inputs(workspace, failed), notes + demo.notices(workspace), list(failed)
+    tables.update(load_inputs(workspace, failed))
+    return tables, notes + demo.notices(workspace), list(failed)
 
 
 def _issue_day(

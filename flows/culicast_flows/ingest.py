@@ -7,7 +7,9 @@ from typing import Any
 import pandas as pd
 from prefect import flow
 
+from culicast.core.areas import AREAS
 from culicast.core.errors import CulicastError
+from culicast.core.language import Message
 from culicast.lifecycle import catalog, ingestion, pipeline
 from culicast.lifecycle.origins import read_origins
 from culicast.lifecycle.workspace import Workspace
@@ -19,7 +21,10 @@ store = step(ingestion.store, "version inputs")
 
 
 def read_inputs(
-    workspace: Workspace, names: Collection[str], dispensable: Collection[str] = ()
+    workspace: Workspace,
+    names: Collection[str],
+    dispensable: Collection[str] = (),
+    wait_s: float = -1,
 ) -> tuple[dict[str, pd.DataFrame], list[str], dict[str, CulicastError]]:
     """Read and validate those that were added: the tables, notes, and the dispensable failures."""
     tables: dict[str, pd.DataFrame] = {}
@@ -31,13 +36,18 @@ def read_inputs(
             continue
         try:
             reading = step(ingestion.read_input, f"read {name}")(
-                workspace, name, tables.get("areas")
+                workspace, name, tables.get(AREAS.name), wait_s
             )
         except CulicastError as error:
             if name not in dispensable:
                 raise
             log.warning("%s", error)
-            notes.append(f"The {name} source failed, so the last good {name} data stand in for it.")
+            notes.append(
+                Message(
+                    "The {name} source failed, so the last good {name} data stand in for it.",
+                    name=name,
+                )
+            )
             failed[name] = error
         else:
             tables[name] = reading.table
@@ -51,7 +61,7 @@ def ingest(root: str) -> list[dict[str, Any]]:
     workspace = Workspace.at(root)
     with pipeline.exclusive(workspace, wait_s=-1), running(workspace, "ingest"):
         # One source that is down must not cost the day's data of the others.
-        others = {name for name, schema in catalog.inputs().items() if not schema.polygons}
+        others = catalog.inputs().keys() - {AREAS.name}
         tables, _, failed = read_inputs(workspace, catalog.inputs(), dispensable=others)
         store(workspace, tables)
         if failed:

@@ -96,7 +96,7 @@ def test_the_map_is_what_the_registered_model_gives_for_its_pixels(workspace, ma
     map_inputs["areas"].loc[0, "name"] = "<script>=1"
     issued = forecast(workspace, map_inputs)
     files = {role: Path(path) for role, path in issued["files"].items()}
-    rows = pd.read_parquet(files["map"].with_name(forecasting.ROWS_FILE))
+    rows = pd.read_parquet(files["map"].with_name(ledger.ROWS))
     with rasterio.open(files["map"]) as image:
         mapped = np.array(list(image.sample(rows[["x", "y"]].to_numpy())))
         scores, flags = image.read()

@@ -104,14 +104,16 @@ class Session:
 
     def report(self, error: Exception) -> int:
         """Tell the user what went wrong, and return the exit status."""
+        from culicast.lifecycle.masking import masked
+
         if self.verbose or self.log_file:
             with suppress(OSError):
-                traceback.print_exception(error)
+                sys.stderr.write(masked("".join(traceback.format_exception(error))))
         if isinstance(error, CulicastError):
             told, status = str(error), error.exit_status
         else:
             told, status = f"{type(error).__name__}: {error}", 1
-        print(f"Error: {told}", file=self.messages)
+        print(f"Error: {masked(told)}", file=self.messages)
         if status == 1 and self._is_disk_full(error):
             print("The disk is full. Free some space, and run this again", file=self.messages)
         elif status == 1 and not self.verbose:

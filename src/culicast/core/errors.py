@@ -1,6 +1,7 @@
 """Errors meant for users. Each names the place and the remedy, and carries an exit status."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 class CulicastError(Exception):
@@ -25,6 +26,15 @@ class RefusedError(CulicastError):
 
 class UnreachableError(CulicastError):
     """A service did not answer; trying again may work."""
+
+
+def packed(error: CulicastError) -> dict[str, Any]:
+    """As JSON, for another process."""
+    return {"kind": type(error).__name__, "error": str(error)}
+
+
+def unpacked(note: Mapping[str, Any]) -> CulicastError:
+    return globals()[note["kind"]](note["error"])
 
 
 def some(items: Iterable[object], most: int = 5) -> str:

@@ -23,6 +23,7 @@ import pandas as pd
 
 from culicast.core.drift import Drift
 from culicast.core.errors import InputError, NotReadyError
+from culicast.core.language import Message
 from culicast.core.metrics import Metric
 from culicast.core.schema import Schema, Tables
 from culicast.core.settings import ModelParams
@@ -172,9 +173,13 @@ class Model(Generic[Params]):
         return [name for name in self.input_names if params.reads(name)]
 
     def require(self, inputs: Tables) -> None:
-        if lacking := " and ".join(s.name for s in self.inputs if s.name not in inputs):
+        if lacking := [s.name for s in self.inputs if s.name not in inputs]:
             raise NotReadyError(
-                f"{self.name} needs {lacking}. Add each with `culicast add INPUT SOURCE`"
+                Message(
+                    "{model} needs {inputs:and}. Add each with `culicast add INPUT SOURCE`",
+                    model=self.name,
+                    inputs=lacking,
+                )
             )
 
     def forecasting(self) -> Forecaster[Params]:

@@ -10,6 +10,7 @@ from culicast.core.errors import InputError, some
 from culicast.core.files import digest
 from culicast.core.schema import FOLDERS, Order, Schema, Spelling
 from culicast.core.tables import read_table
+from culicast.lifecycle import catalog
 from culicast.lifecycle.origins import Origin, absolute, read_origins, whole_location
 from culicast.lifecycle.storage import load_inputs
 from culicast.lifecycle.validation import validate
@@ -40,23 +41,33 @@ def whole_origin(workspace: Workspace, schema: Schema, origin: Origin) -> Origin
         )
     if origin.since is not None and not services:
         raise InputError("--since applies only to a service")
-    since = (origin.since or _first_day(workspace)) if services else None
+    # From the summer before, since a forecast looks months back.
+    since = (origin.since or date(first_event_year(workspace) - 1, 7, 1)) if services else None
     location = absolute(folder) if folder else ""
     return origin.model_copy(update={"location": location, "services": services, "since": since})
 
 
-def _first_day(workspace: Workspace) -> date:
-    """The summer before the first detection, since a forecast looks months back."""
-    detections = load_inputs(workspace, ["detections"]).get("detections")
-    if detections is None:
-        raise InputError("Add detections first, or say with --since DATE where to start")
-    return date(detections["date"].min().year - 1, 7, 1)
+def first_event_year(workspace: Workspace) -> int:
+    """It says how far back to ask a service."""
+    events = load_inputs(workspace, catalog.event_inputs())
+    if not events:
+        first = catalog.event_inputs()[0]
+        raise InputError(f"Add {first} first, or say with --since DATE where to start")
+    return min(table["date"].min().year for table in events.values())
 
 
 def collect(
-    workspace: Workspace, schema: Schema, origin: Origin, location: str, areas: pd.DataFrame | None
+    workspace: Workspace,
+    schema: Schema,
+    origin: Origin,
+    location: str,
+    areas: pd.DataFrame | None,
+    wait_s: float = -1,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Bring the list up to date and validate it. Nothing stored changes until it is saved."""
+    """Bring the list up to date and validate it. Nothing stored changes until it is saved.
+
+    `wait_s` is how long to wait for another command that is gathering this input.
+    """
     name, stored = schema.name, workspace.input_folder(schema.name)
     if schema.collector is None:
         raise InputError(f"{name} is one table")
@@ -79,7 +90,7 @@ def collect(
     if schema.collector.listed:
         listing, label = read_table(Path(location), schema, origin.spelling), location
         folder = Path(location).resolve().parent
-    with workspace.locked(f"input-{name}", wait_s=-1):
+    with workspace.locked(f"input-{name}", wait_s):
         order = Order(
             folder=folder,
             listing=listing,

@@ -21,8 +21,6 @@ from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
 from culicast.lifecycle.storage import save_table
 from culicast.lifecycle.workspace import Workspace
 
-ROWS_FILE = "rows.parquet"
-
 log = logging.getLogger(__name__)
 
 
@@ -82,7 +80,7 @@ def issue(
             replay=occasion.replay,
         )
         products = forecaster.publish(tables, params, outlook, draft)
-        save_table(draft / ROWS_FILE, rows)
+        save_table(draft / ledger.ROWS, rows)
         record = {
             "model": name,
             "version": number,

@@ -8,7 +8,7 @@ from datetime import date
 
 import pandas as pd
 
-from culicast.core.areas import read_areas
+from culicast.core.areas import AREAS, read_areas
 from culicast.core.errors import InputError, some
 from culicast.core.schema import Schema, Tables
 from culicast.core.tables import UNREAD, about, read_table
@@ -27,7 +27,7 @@ from culicast.lifecycle.validation import validate
 from culicast.lifecycle.workspace import Workspace
 from culicast.sources.fetch import fetched, is_remote, without_secrets
 
-_WEATHER_YEARS_BEFORE = 2  # the first season needs some years to be compared with
+_YEARS_BEFORE = 2  # the first season needs some years to be compared with
 
 log = logging.getLogger(__name__)
 
@@ -52,19 +52,22 @@ def add_input(workspace: Workspace, name: str, origin: Origin) -> Reading:
     if schema.collector is not None:
         origin = collecting.whole_origin(workspace, schema, origin)
     elif origin.location == OPEN_METEO:
-        if name != "weather":
-            raise InputError(f"{OPEN_METEO} is a source of weather, not of {name}")
-        origin = origin.model_copy(update={"since": origin.since or _weather_start(workspace)})
+        if name != (served := catalog.TABLE_SERVICES[OPEN_METEO]):
+            raise InputError(f"{OPEN_METEO} is a source of {served}, not of {name}")
+        since = origin.since or date(collecting.first_event_year(workspace) - _YEARS_BEFORE, 1, 1)
+        origin = origin.model_copy(update={"since": since})
     elif origin.since is not None:
         raise InputError("--since applies only to a service")
     elif not is_remote(origin.location):
         origin = origin.model_copy(update={"location": absolute(origin.location)})
 
-    reading = _read(workspace, schema, origin, origin.location, stored(workspace, "areas"))
+    reading = _read(workspace, schema, origin, origin.location, stored(workspace, AREAS.name))
     # Gathering many files may have taken hours, which is worth waiting for a run to end.
     with pipeline.exclusive(workspace, wait_s=-1 if schema.collector else pipeline.BRIEF_WAIT_S):
         if lacks_files(reading.table):  # that run has replaced some that were to be reused
-            reading = _read(workspace, schema, origin, origin.location, stored(workspace, "areas"))
+            reading = _read(
+                workspace, schema, origin, origin.location, stored(workspace, AREAS.name)
+            )
         store(workspace, {name: reading.table})
         record_origin(workspace, name, origin)
     return reading
@@ -86,11 +89,13 @@ def remove_input(workspace: Workspace, name: str) -> None:
         forget_origin(workspace, name)
 
 
-def read_input(workspace: Workspace, name: str, areas: pd.DataFrame | None) -> Reading:
+def read_input(
+    workspace: Workspace, name: str, areas: pd.DataFrame | None, wait_s: float = -1
+) -> Reading:
     """Read a recorded source anew, and validate it."""
     origin = read_origins(workspace)[name]
     location = whole_location(workspace, origin)
-    return _read(workspace, catalog.inputs()[name], origin, location, areas)
+    return _read(workspace, catalog.inputs()[name], origin, location, areas, wait_s)
 
 
 def stored(workspace: Workspace, name: str) -> pd.DataFrame | None:
@@ -107,10 +112,15 @@ def store(workspace: Workspace, tables: Tables) -> None:
 
 
 def _read(
-    workspace: Workspace, schema: Schema, origin: Origin, location: str, areas: pd.DataFrame | None
+    workspace: Workspace,
+    schema: Schema,
+    origin: Origin,
+    location: str,
+    areas: pd.DataFrame | None,
+    wait_s: float = -1,
 ) -> Reading:
     if schema.collector is not None:
-        listed, warnings = collecting.collect(workspace, schema, origin, location, areas)
+        listed, warnings = collecting.collect(workspace, schema, origin, location, areas, wait_s)
         return Reading(listed, (), listed.attrs.pop(UNREAD, []), warnings)
     label = without_secrets(location)
     log.info("Reading %s from %s", schema.name, label)
@@ -140,12 +150,3 @@ def _read(
     for note in notes:
         log.warning(note)
     return Reading(table, notes, unread)
-
-
-def _weather_start(workspace: Workspace) -> date:
-    detections = stored(workspace, "detections")
-    if detections is None:
-        raise InputError(
-            "Add detections first, or say with --since DATE where weather should start"
-        )
-    return date(detections["date"].min().year - _WEATHER_YEARS_BEFORE, 1, 1)

@@ -14,7 +14,7 @@ from culicast.core.files import digest, read_json, write_json
 from culicast.lifecycle.clock import now
 from culicast.lifecycle.workspace import Workspace
 
-RECORD = "forecast.json"
+RECORD, ROWS = "forecast.json", "rows.parquet"
 
 
 def _root(workspace: Workspace, model: str, replays: bool) -> Path:

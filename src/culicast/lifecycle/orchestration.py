@@ -73,7 +73,7 @@ def answered(text: str | bytes) -> dict[str, Any]:
     """The JSON object that one of our processes printed, which may tell of an error."""
     answer = json.loads(text)
     if "error" in answer:
-        raise getattr(errors, answer["kind"])(answer["error"])
+        raise errors.unpacked(answer)
     return answer
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from culicast.core.errors import InputError
-from culicast.core.files import digest, staged
+from culicast.core.files import digest
 from culicast.core.schema import Spelling
 from culicast.core.settings import Settings
 from culicast.lifecycle.workspace import Workspace
@@ -52,10 +52,7 @@ def record_origin(workspace: Workspace, name: str, origin: Origin) -> None:
     location, secret = origin.location, None
     if location != without_secrets(location):
         secret = f"{name}-{digest(without_secrets(location))}"
-        (workspace.state / "secrets").mkdir(mode=0o700, parents=True, exist_ok=True)
-        with staged(workspace.state / "secrets" / secret) as draft:
-            draft.touch(mode=0o600)
-            draft.write_text(location, encoding="utf-8")
+        workspace.write_secret(secret, location)
         location = without_secrets(location)
     elif Path(location).is_relative_to(workspace.root):  # so that it moves with the workspace
         location = f"./{Path(location).relative_to(workspace.root).as_posix()}"
@@ -77,7 +74,7 @@ def _write(workspace: Workspace, origins: dict[str, Origin]) -> None:
 
 def whole_location(workspace: Workspace, origin: Origin) -> str:
     if origin.secret is not None:
-        path = workspace.state / "secrets" / origin.secret
+        path = workspace.secrets / origin.secret
         if not path.is_file():
             raise InputError(
                 f"{origin.location} needs a login or query that is kept out of git, and this copy "

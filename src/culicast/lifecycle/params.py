@@ -1,7 +1,6 @@
 """`params.yaml`: its schema, reading it, and editing it with its comments kept."""
 
 import difflib
-import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -15,6 +14,7 @@ from culicast.lifecycle import catalog
 from culicast.lifecycle.schedule_params import ScheduleParams
 from culicast.lifecycle.workspace import Workspace
 from culicast.lifecycle.yaml_files import parse_yaml, read_yaml, write_yaml
+from culicast.sources import s3
 
 
 class GateParams(Settings):
@@ -38,11 +38,8 @@ class AlertParams(Settings):
 
 
 def _destination(location: str) -> str:
-    if "://" in location and not re.fullmatch(r"s3://[\w.-]+(/.*)?", location):
-        # Not a ValueError, whose message would repeat the value and any login in it.
-        raise InputError(
-            "publish.to must be a folder or s3://BUCKET/PREFIX; keys go in the AWS_* variables"
-        )
+    if "://" in location:
+        s3.split(location)  # it raises no ValueError, whose message would repeat any login
     return location
 
 

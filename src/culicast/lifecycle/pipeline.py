@@ -9,7 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import culicast
 from culicast.core import errors
 from culicast.core.files import digest, read_json, scratch
 from culicast.lifecycle import catalog
@@ -22,6 +21,7 @@ from culicast.lifecycle.yaml_files import read_yaml, write_yaml
 STAGE_NOTES = "CULICAST_STAGE_NOTES"
 BRIEF_WAIT_S = 5
 _HALF_WRITTEN = (".dvc/cache/**/.*.tmp", "data/.*.draft", "results/*/.*.draft", "results/*/.*.tmp")
+_STAGES = Path(__file__).with_name("stages.py")
 _PLAN_COMMENT = "Written by Culicast for dvc.yaml: the models whose inputs are there."
 
 
@@ -98,17 +98,9 @@ def _is_tracked(path: Path) -> bool:
 
 def code_version(model: str) -> str:
     """A hash of the code behind a model's results. A path in `dvc.lock` would not be portable."""
-    package = Path(culicast.__file__).parent
-    science = catalog.MODELS[model].split(".")[1]
-    files = sorted(
-        path
-        for folder in ("core", science)
-        for pattern in ("*.py", "*.html")
-        for path in (package / folder).rglob(pattern)
-    )
     record = catalog.model(model)
     libraries = [version(name) for name in (*record.requirements, *record.trains_with)]
-    sources = (path.read_bytes() for path in (*files, package / "lifecycle" / "stages.py"))
+    sources = (path.read_bytes() for path in (*catalog.code_files(model), _STAGES))
     return f"{version('culicast')}+{digest(*sources, libraries)}"
 
 
@@ -136,7 +128,7 @@ def reproduce(workspace: Workspace, model: str) -> dict[str, float]:
         except errors.CulicastError as failure:
             for note in _stage_notes(folder).values():
                 if "error" in note:
-                    raise getattr(errors, note["kind"])(note["error"]) from failure
+                    raise errors.unpacked(note) from failure
             raise
         return {stage: note["seconds"] for stage, note in _stage_notes(folder).items()}
 

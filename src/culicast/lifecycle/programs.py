@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import runpy
 import subprocess
 import sys
@@ -12,9 +11,9 @@ from pathlib import Path
 
 from culicast.core.errors import CulicastError
 from culicast.lifecycle.environment import with_own_programs
+from culicast.lifecycle.masking import masked
 
 DVC = (sys.executable, "-P", "-m", "culicast.lifecycle.programs")
-_LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")
 
 chatter = logging.getLogger("tools")
 
@@ -39,7 +38,7 @@ def call(name: str, command: Sequence[str], folder: Path, variables: Mapping[str
     finally:
         os.close(lifeline)
         os.close(held)
-    printed, complaint = (_LOGIN.sub("***", text) for text in (done.stdout, done.stderr))
+    printed, complaint = masked(done.stdout), masked(done.stderr)
     chatter.info("%s\n%s%s", name, printed, complaint)
     if done.returncode:
         raise CulicastError(f"`{name}` failed: " + " ".join(complaint.strip().splitlines()[-3:]))

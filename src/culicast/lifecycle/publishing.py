@@ -8,7 +8,6 @@ from typing import Any
 from culicast.core.errors import InputError
 from culicast.core.files import file_hash
 from culicast.lifecycle import catalog, ledger
-from culicast.lifecycle.forecasting import ROWS_FILE
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.workspace import Workspace
 from culicast.sources.destinations import Destination, destination
@@ -46,7 +45,7 @@ def _catch_up(there: Destination, revisions: list[Path]) -> list[str]:
 
 def _files(revision: Path) -> list[Path]:
     """S3 cannot add many at once, so pages follow what they link to, and the record is last."""
-    files = (path for path in revision.glob("[!.]*") if path.name != ROWS_FILE)
+    files = (path for path in revision.glob("[!.]*") if path.name != ledger.ROWS)
     return sorted(
         files, key=lambda path: (path.name == ledger.RECORD, path.suffix == ".html", path)
     )

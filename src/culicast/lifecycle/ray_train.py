@@ -14,7 +14,7 @@ from culicast.core.settings import Team
 from culicast.core.teams import Result, Together, Worker
 from culicast.lifecycle.cluster import POLL_S, Nodes, RoomWatch, live_nodes, results_of
 
-_STORAGE_VARIABLE = "CULICAST_RAY_STORAGE"
+STORAGE_VARIABLE = "CULICAST_RAY_STORAGE"
 _RESTARTS = 3
 _BYTES_PER_CPU_TEAM = 10**10  # about what the paper's network needs for a batch of 16
 _STATE_FILE = "state"
@@ -111,8 +111,8 @@ def _new_folder(storage: Path, several_machines: bool) -> tuple[Any, str]:
     """Ray resumes from whatever it finds under a run's name, so no folder is used twice."""
     from pyarrow.fs import FileSystem
 
-    shared = os.environ.get(_STORAGE_VARIABLE)
-    remedy = f"Set {_STORAGE_VARIABLE} to an s3:// address or a full path that every node can write"
+    shared = os.environ.get(STORAGE_VARIABLE)
+    remedy = f"Set {STORAGE_VARIABLE} to an s3:// address or a full path that every node can write"
     if several_machines and not shared:
         raise InputError(f"Ray's machines need a shared place for checkpoints. {remedy}")
     try:

@@ -7,7 +7,6 @@ import pandas as pd
 from culicast.core.export import write_csv
 from culicast.core.schema import Tables
 from culicast.lifecycle import catalog, ledger
-from culicast.lifecycle.forecasting import ROWS_FILE
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.storage import load_table
 from culicast.lifecycle.workspace import Workspace
@@ -31,7 +30,7 @@ def update_scorecard(workspace: Workspace, name: str, inputs: Tables) -> list[di
         if forecaster.look_up is not None:
             rows = forecaster.look_up(folder, outcomes)
         else:
-            rows = load_table(folder / ROWS_FILE).merge(outcomes, on=list(model.keys))
+            rows = load_table(folder / ledger.ROWS).merge(outcomes, on=list(model.keys))
         lines.append(
             {key: record[key] for key in ("start", "end", "revision", "as_of", "version")}
             | {

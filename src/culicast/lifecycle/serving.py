@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from culicast.lifecycle.presence import present, read_note
@@ -40,7 +39,7 @@ def _page(address: str) -> str | None:
 def served(workspace: Workspace) -> dict[str, str]:
     """The variables that reach the servers of a live `culicast up`."""
     try:
-        variables, alive = read_note(workspace.state / "secrets" / _NOTE)
+        variables, alive = read_note(workspace.secrets / _NOTE)
     except PermissionError:  # it is another user's
         return {}
     return variables if alive else {}
@@ -48,15 +47,9 @@ def served(workspace: Workspace) -> dict[str, str]:
 
 @contextmanager
 def announced(workspace: Workspace, variables: Mapping[str, str]) -> Iterator[None]:
-    path = secrets_folder(workspace) / _NOTE
+    path = workspace.make_secrets() / _NOTE
     with present(path, variables, mode=0o600):
         try:
             yield
         finally:
             path.unlink(missing_ok=True)
-
-
-def secrets_folder(workspace: Workspace) -> Path:
-    folder = workspace.state / "secrets"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder

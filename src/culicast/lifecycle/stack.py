@@ -111,7 +111,7 @@ def _mlflow(workspace: Workspace, page: str, password: str, stack: ExitStack) ->
     if not embedded.database(workspace).exists():
         embedded.create(workspace)
     embedded.follow_move(workspace)
-    logins = serving.secrets_folder(workspace) / "mlflow"
+    logins = workspace.make_secrets() / "mlflow"
     shutil.rmtree(logins, ignore_errors=True)  # MLflow would keep an earlier password
     logins.mkdir(mode=0o700)
     stack.callback(shutil.rmtree, logins, ignore_errors=True)

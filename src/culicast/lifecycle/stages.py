@@ -9,7 +9,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from culicast.core.errors import CulicastError, InputError
+from culicast.core.errors import CulicastError, InputError, packed
 from culicast.core.export import write_csv
 from culicast.core.files import digest, read_json, write_json, write_text
 from culicast.core.model import Model, Trained, Workshop
@@ -105,7 +105,7 @@ def run_stage(workspace: Workspace, stage: str, model: str) -> None:
     try:
         STAGES[stage](workspace, catalog.model(model))
     except CulicastError as error:
-        note = {"kind": type(error).__name__, "error": str(error)}
+        note = packed(error)
         raise
     finally:
         if folder and Path(folder).exists():

@@ -16,7 +16,7 @@ from culicast.lifecycle.registry.stored import params_of
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry
 from culicast.lifecycle.runs import last_runs
 from culicast.lifecycle.storage import stored_inputs
-from culicast.lifecycle.validation import data_docs
+from culicast.lifecycle.validation import data_docs, findings_file
 from culicast.lifecycle.workspace import FORMAT, Workspace
 
 chatter = logging.getLogger("tools")
@@ -132,7 +132,7 @@ def last_checks(workspace: Workspace) -> dict[str, dict[str, Any] | None]:
 
 
 def _last_check(workspace: Workspace, name: str) -> dict[str, Any] | None:
-    findings, site = workspace.state / "validation" / f"{name}.json", data_docs(workspace).parent
+    findings, site = findings_file(workspace, name), data_docs(workspace).parent
     if not findings.exists():
         return None
     latest = max(site.glob(f"validations/{name}/{name}/*"), default=None)  # named by their time

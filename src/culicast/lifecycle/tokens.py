@@ -1,14 +1,14 @@
 """Named tokens for the console. Only their hashes are stored."""
 
 import hashlib
+import json
 import re
 import secrets
 from dataclasses import asdict, dataclass
 
 from culicast.core.errors import InputError
-from culicast.core.files import read_json, write_json
+from culicast.core.files import read_json
 from culicast.lifecycle.clock import now
-from culicast.lifecycle.serving import secrets_folder
 from culicast.lifecycle.workspace import Workspace
 
 OPERATOR = "operator"  # any other role only looks
@@ -33,7 +33,7 @@ def hashed(token: str) -> str:
 
 def holders(workspace: Workspace) -> dict[str, Holder]:
     """By their token's hash."""
-    path = secrets_folder(workspace) / _FILE
+    path = workspace.secrets / _FILE
     stored = read_json(path) if path.exists() else {}
     return {key: Holder(**entry) for key, entry in stored.items()}
 
@@ -64,6 +64,4 @@ def _others(known: dict[str, Holder], name: str) -> dict[str, Holder]:
 
 
 def _save(workspace: Workspace, known: dict[str, Holder]) -> None:
-    write_json(
-        secrets_folder(workspace) / _FILE, {key: asdict(each) for key, each in known.items()}
-    )
+    workspace.write_secret(_FILE, json.dumps({key: asdict(each) for key, each in known.items()}))

@@ -30,6 +30,11 @@ def data_docs(workspace: Workspace) -> Path:
     return workspace.state / "gx" / "uncommitted" / "data_docs" / "local_site" / "index.html"
 
 
+def findings_file(workspace: Workspace, name: str) -> Path:
+    """What an input's last validation found."""
+    return workspace.state / "validation" / f"{name}.json"
+
+
 def validate(
     workspace: Workspace,
     schema: Schema,
@@ -41,9 +46,9 @@ def validate(
     checks = list(_checks(schema, table, areas))
     table = table.assign(**{rule.name: rule.measure for rule in schema.rules})
     # Importing the library takes seconds, so a table that has passed is not checked again.
-    passed = workspace.state / "validation" / f"{schema.name}.passed"
+    findings = findings_file(workspace, schema.name)
+    passed = findings.with_suffix(".passed")
     subject = digest(content_hash(table), [vars(check) for check in checks])
-    findings = passed.with_suffix(".json")
     if passed.exists() and passed.read_text() == subject and findings.exists():
         return list(read_json(findings)["warnings"])
     log.info("Validating %s", schema.name)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from culicast.core.errors import InputError, RefusedError
+from culicast.core.files import staged
 from culicast.lifecycle.yaml_files import read_yaml
 
 FORMAT = 1
@@ -42,6 +43,20 @@ class Workspace:
     def state(self) -> Path:
         """What the tools keep for themselves. Git ignores it."""
         return self.root / ".culicast"
+
+    @property
+    def secrets(self) -> Path:
+        """Logins, which stay out of git."""
+        return self.state / "secrets"
+
+    def make_secrets(self) -> Path:
+        self.secrets.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.secrets
+
+    def write_secret(self, name: str, text: str) -> None:
+        with staged(self.make_secrets() / name) as draft:
+            draft.touch(mode=0o600)
+            draft.write_text(text, encoding="utf-8")
 
     @property
     def params_file(self) -> Path:

@@ -12,6 +12,7 @@ from culicast.core import pages
 from culicast.core.errors import InputError, UnreachableError
 from culicast.core.files import scratch, staged
 from culicast.core.language import LANGUAGES
+from culicast.sources import s3
 from culicast.sources.fetch import is_remote
 
 # Python's own table differs between systems, and names no encoding.
@@ -25,7 +26,6 @@ _TYPES = {
     ".tif": "image/tiff",
 }
 _TAKEN = 412
-_PASSING = (408, 409, 429)  # 409: another writer has the key at this moment
 
 
 class Destination(ABC):
@@ -105,12 +105,8 @@ class _Folder(Destination):
 
 class _Bucket(Destination):
     def __init__(self, bucket: str, prefix: str) -> None:
-        import boto3
-        from botocore.config import Config
-
         self._bucket, self._prefix, self.address = bucket, f"{prefix}/", f"s3://{bucket}/{prefix}"
-        config = Config(connect_timeout=10, retries={"total_max_attempts": 2})
-        self._client = boto3.Session().client("s3", config=config)
+        self._client = s3.client()
 
     @cached_property
     def _tags(self) -> dict[str, str]:
@@ -156,34 +152,24 @@ class _Bucket(Destination):
 
 
 def check_destination(location: str) -> str:
-    if is_remote(location) and not (location.startswith("s3://") and _in_s3(location)[0]):
-        raise InputError("The place to publish to must be a folder, or s3://BUCKET/PREFIX")
+    if is_remote(location):
+        try:
+            s3.split(location)
+        except InputError as error:
+            raise InputError(f"The place to publish to must be a folder, or S3. {error}") from error
     return location
-
-
-def _in_s3(location: str) -> tuple[str, str]:
-    bucket, _, prefix = location.removeprefix("s3://").partition("/")
-    return bucket, prefix
 
 
 @contextmanager
 def destination(location: str, name: str, base: Path) -> Iterator[Destination]:
     """The folder `name` within a location, which may be relative to `base`."""
-    from botocore import exceptions
-
     failed = f"Could not publish to {check_destination(location)}"
-    try:
-        if is_remote(location):
-            bucket, prefix = _in_s3(location)
+    if is_remote(location):
+        bucket, prefix = s3.split(location)
+        with s3.explained(failed):
             yield _Bucket(bucket, f"{prefix.strip('/')}/{name}".lstrip("/"))
-        else:
+    else:
+        try:
             yield _Folder(base / Path(location).expanduser() / name)
-    except (exceptions.NoCredentialsError, exceptions.ParamValidationError) as error:
-        raise InputError(f"{failed}: {error}. Check it and the AWS_* variables") from error
-    except exceptions.ClientError as error:
-        status = error.response["ResponseMetadata"]["HTTPStatusCode"]
-        if status >= 500 or status in _PASSING:
+        except OSError as error:  # a share may be down, or full
             raise UnreachableError(f"{failed}: {error}") from error
-        raise InputError(f"{failed}: {error}. Check the bucket and the key's rights") from error
-    except (exceptions.BotoCoreError, OSError) as error:  # a share may be down, or full
-        raise UnreachableError(f"{failed}: {error}") from error

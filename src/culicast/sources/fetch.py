@@ -9,6 +9,7 @@ from urllib.parse import urlsplit, urlunsplit
 from culicast.core.errors import InputError, UnreachableError
 from culicast.core.grids import check_size
 from culicast.core.tables import about
+from culicast.sources import s3
 
 _SHAPEFILE_COMPANIONS = (".dbf", ".shx", ".prj", ".cpg")
 _TIMEOUT_S = 60
@@ -50,13 +51,13 @@ def fetched(location: str) -> Iterator[Path]:
 
 def _download(location: str, path: Path) -> None:
     scheme = urlsplit(location).scheme
+    if scheme == "s3":
+        _from_s3(location, path)
+        return
     with about(without_secrets(location)):
-        if scheme == "s3":
-            _from_s3(location, path)
-        elif scheme in ("http", "https"):
-            _from_web(location, path)
-        else:
+        if scheme not in ("http", "https"):
             raise InputError("is not a path, an http(s) URL or an s3:// address")
+        _from_web(location, path)
 
 
 def _save(chunks: Iterable[bytes], path: Path) -> None:
@@ -85,19 +86,8 @@ def _from_web(url: str, path: Path) -> None:
 
 
 def _from_s3(url: str, path: Path) -> None:
-    import boto3
-    from botocore import exceptions
-
-    bucket, _, key = url.partition("://")[2].partition("/")
-    try:
-        reply = boto3.client("s3").get_object(Bucket=bucket, Key=key)
+    bucket, key = s3.split(url)
+    with s3.explained(f"{url} cannot be read"), about(url):
+        reply = s3.client().get_object(Bucket=bucket, Key=key)
         check_size(reply["ContentLength"])
         _save(reply["Body"].iter_chunks(1 << 20), path)
-    except (exceptions.NoCredentialsError, exceptions.ParamValidationError) as error:
-        raise InputError(f"cannot be read: {error}. Check it and the AWS_* variables") from error
-    except exceptions.ClientError as error:
-        if error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500:
-            raise UnreachableError(f"{url} could not be downloaded: {error}") from error
-        raise InputError(f"cannot be read: {error}") from error
-    except exceptions.BotoCoreError as error:
-        raise UnreachableError(f"{url} could not be downloaded: {error}") from error

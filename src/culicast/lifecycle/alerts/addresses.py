@@ -2,17 +2,16 @@
 
 import logging
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from culicast.core.errors import InputError
-from culicast.core.files import digest, staged
+from culicast.core.files import digest
 from culicast.lifecycle.workspace import Workspace
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
 
-_VARIABLE = "CULICAST_ALERT_URLS"
+_VARIABLE, _FILE = "CULICAST_ALERT_URLS", "alerts"
 
 
 def channels(workspace: Workspace) -> "dict[str, NotifyBase]":
@@ -23,7 +22,7 @@ def channels(workspace: Workspace) -> "dict[str, NotifyBase]":
 
 def add_channel(workspace: Workspace, url: str) -> str:
     _opened(url, "That")
-    _store(workspace, [*dict.fromkeys([*_stored(workspace), url])])
+    workspace.write_secret(_FILE, "\n".join(dict.fromkeys([*_stored(workspace), url])))
     return _name(url)
 
 
@@ -31,7 +30,7 @@ def remove_channel(workspace: Workspace, name: str) -> None:
     urls = _stored(workspace)
     if name not in map(_name, urls):
         raise InputError("No channel of that name was added; see `culicast alerts list`")
-    _store(workspace, [url for url in urls if _name(url) != name])
+    workspace.write_secret(_FILE, "\n".join(url for url in urls if _name(url) != name))
 
 
 def deliver(channel: "NotifyBase", title: str, body: str) -> bool:
@@ -63,16 +62,6 @@ def _opened(url: str, label: str) -> "NotifyBase":
     return channel
 
 
-def _file(workspace: Workspace) -> Path:
-    return workspace.state / "secrets" / "alerts"
-
-
 def _stored(workspace: Workspace) -> list[str]:
-    return _file(workspace).read_text("utf-8").split() if _file(workspace).exists() else []
-
-
-def _store(workspace: Workspace, urls: list[str]) -> None:
-    _file(workspace).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with staged(_file(workspace)) as draft:
-        draft.touch(mode=0o600)
-        draft.write_text("\n".join(urls), encoding="utf-8")
+    path = workspace.secrets / _FILE
+    return path.read_text("utf-8").split() if path.exists() else []

@@ -20,6 +20,7 @@ from culicast.lifecycle.registry.versions import CHALLENGER, Registry
 from culicast.lifecycle.runs import last_runs
 from culicast.lifecycle.scorecard import read_scorecard
 from culicast.lifecycle.storage import load_inputs
+from culicast.lifecycle.validation import findings_file
 from culicast.lifecycle.workspace import Workspace
 
 _FEWEST_SCORED, _MOST_SCORED = 3, 6  # one step's score is mostly chance
@@ -41,7 +42,7 @@ def failed_runs(workspace: Workspace, _now: datetime) -> Iterator[Alert]:
 
 def failed_validation(workspace: Workspace, _now: datetime) -> Iterator[Alert]:
     for name in read_origins(workspace):
-        path = workspace.state / "validation" / f"{name}.json"
+        path = findings_file(workspace, name)
         if path.exists() and (problems := read_json(path)["problems"]):
             body = "\n".join([*problems, "The last good data are kept."])
             yield Alert(name, f"The {name} data failed validation", body)

@@ -16,11 +16,11 @@ from culicast.lifecycle.doctor.checks import REQUEST_S, Caution, Check
 from culicast.lifecycle.doctor.places import S3_REMEDY, probe_name, try_checkpoints
 from culicast.lifecycle.orchestration import FLOW_PREFIX
 from culicast.lifecycle.params import read_params
+from culicast.lifecycle.ray_train import STORAGE_VARIABLE
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.shared_ray import shared_ray
 from culicast.lifecycle.workspace import Workspace
 
-_STORAGE = "CULICAST_RAY_STORAGE"
 _MLFLOW_REMEDY = "Check MLFLOW_TRACKING_URI, MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
 _RAY_REMEDY = (
     "Check RAY_ADDRESS and RAY_AUTH_TOKEN, that this machine is a node, and that all nodes have "
@@ -35,8 +35,8 @@ def checks(workspace: Workspace) -> Iterator[Check]:
         yield Check("Prefect", partial(_prefect, workspace, api), remedy)
     if os.environ.get("RAY_ADDRESS"):
         yield Check("Ray", partial(_ray, workspace), _RAY_REMEDY)
-    if storage := os.environ.get(_STORAGE):
-        yield Check(_STORAGE, partial(try_checkpoints, storage), S3_REMEDY)
+    if storage := os.environ.get(STORAGE_VARIABLE):
+        yield Check(STORAGE_VARIABLE, partial(try_checkpoints, storage), S3_REMEDY)
 
 
 def _mlflow(workspace: Workspace) -> str:
@@ -117,7 +117,7 @@ def _ray(workspace: Workspace) -> str:
     """Joining compares Culicast on the nodes, and Ray lets in none with another Python."""
     with shared_ray():
         nodes = live_nodes()
-        if storage := os.environ.get(_STORAGE):
+        if storage := os.environ.get(STORAGE_VARIABLE):
             _try_from_nodes(storage)
     cpus, gpus = (sum(node.get(kind, 0) for node in nodes) for kind in ("CPU", "GPU"))
     if not (cpus or read_params(workspace).ray.autoscaling):
@@ -126,7 +126,7 @@ def _ray(workspace: Workspace) -> str:
         )
     told = f"{len(nodes)} nodes with {cpus:g} CPUs and {gpus:g} GPUs"
     if len(nodes) > 1 and not storage:
-        raise Caution(f"{told}. Set {_STORAGE} before fine-tuning on them")
+        raise Caution(f"{told}. Set {STORAGE_VARIABLE} before fine-tuning on them")
     return told
 
 
@@ -146,5 +146,6 @@ def _try_from_nodes(storage: str) -> None:
             ray.get(attempt)
         except ray.exceptions.RayTaskError as error:
             raise InputError(
-                f"The node {node['NodeName']} cannot use {_STORAGE} ({error.cause}). {S3_REMEDY}"
+                f"The node {node['NodeName']} cannot use {STORAGE_VARIABLE} ({error.cause}). "
+                f"{S3_REMEDY}"
             ) from error

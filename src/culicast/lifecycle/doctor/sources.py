@@ -11,6 +11,7 @@ from culicast.core.errors import InputError, UnreachableError
 from culicast.lifecycle.doctor.checks import REQUEST_S, Check
 from culicast.lifecycle.origins import OPEN_METEO, Origin, read_origins, whole_location
 from culicast.lifecycle.workspace import Workspace
+from culicast.sources import s3
 from culicast.sources.fetch import is_remote, without_secrets
 
 _LOGINS = {
@@ -39,10 +40,8 @@ def _location(workspace: Workspace, origin: Origin) -> str:
             problem = "cannot be read" if Path(location).exists() else "does not exist"
             raise InputError(f"{shown} {problem}; restore it, or add the input again")
     elif location.startswith("s3://"):
-        import boto3
-
-        bucket, _, key = location.removeprefix("s3://").partition("/")
-        boto3.client("s3").head_object(Bucket=bucket, Key=key)
+        bucket, key = s3.split(location)
+        s3.client().head_object(Bucket=bucket, Key=key)
     elif not httpx.codes.is_success(status := _status(location)):
         raise InputError(f"{shown} answered {status}; check the address and its access")
     return f"{shown} can be read"

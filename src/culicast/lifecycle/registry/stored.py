@@ -1,6 +1,5 @@
 """A registered version, fetched: its evidence, and a scorer that has been checked."""
 
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from culicast.core.errors import InputError, RefusedError
-from culicast.core.files import read_json
+from culicast.core.files import read_json, scratch
 from culicast.lifecycle import catalog
 from culicast.lifecycle.masking import masked
 from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
@@ -133,8 +132,8 @@ class Stored:
 
 @contextmanager
 def opened(registry: Registry, version: Version) -> Iterator[Stored]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield Stored(registry, version, Path(folder))
+    with scratch() as folder:
+        yield Stored(registry, version, folder)
 
 
 @cache

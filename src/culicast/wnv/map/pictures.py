@@ -173,7 +173,7 @@ def curve_plot(curve: pd.DataFrame, language: Language) -> Figure:
     days = [Step(int(years[0]), number).start for number in numbers]
     lower.set_xticks(numbers, [language.say(day, "short") for day in days])
     lower.set(ylabel=language.say(Message("Cases")), ylim=(0, None))
-    lower.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    lower.yaxis.get_major_locator().set_params(integer=True)
     for axes in (upper, lower):
         axes.spines[["top", "right"]].set_visible(False)
     return figure
