@@ -26,6 +26,7 @@ class Step(NamedTuple):
 
 
 once = partial(Step, grows=False)
+FIRST_RUN = "run --through 2024-12-31"  # so that 2025 can be replayed
 STEPS = [
     Step("init OUT/workspace"),
     Step("set SETTINGS"),
@@ -35,7 +36,7 @@ STEPS = [
     Step("add rasters IN/rasters"),
     Step("add facades IN/facades/photos.csv"),
     Step("add containers IN/containers.csv"),
-    Step("run"),
+    Step(FIRST_RUN),
     Step("forecast --as-of 2025-07-31"),
     once("forecast --from 2025-08-01 --to 2025-08-16"),
     Step("ingest"),
@@ -133,8 +134,8 @@ class _Office:
         cost = culicast(*where, "--json", *words, out=printed, server=step.server)
         if not step.server:
             self.answers[step.words] = json.loads(printed.read_text())
-        if step.words == "run":  # small generated data may fail the gate
-            for each in self.answers["run"]:
+        if step.words == FIRST_RUN:  # small generated data may fail the gate
+            for each in self.answers[FIRST_RUN]:
                 if "champion" not in each["aliases"]:
                     self.take(Step(f"models promote {each['model']} 1 --force --reason timing"))
         return cost
@@ -149,7 +150,7 @@ class _Office:
     def stages(self) -> dict[str, Cost]:
         return {
             f"`run`: {each['model']}, {stage}": Cost(seconds)
-            for each in self.answers["run"]
+            for each in self.answers[FIRST_RUN]
             for stage, seconds in each["stage_seconds"].items()
         }
 
