@@ -21,6 +21,7 @@ from processes import isolated
 FAULTS = ("kill", "disk", "s3", "node", "race")
 _CHECKS = ("champion", "forecasts", "next run", "other")
 _INSIDE = "CULICAST_DRILL_ISOLATED"
+_QUIET = {"MLFLOW_LOGGING_LEVEL": "ERROR", "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true"}
 _ROW = "{:36}{:10}{:11}{:10}{:8}{:>4}  {}"
 # The drill must never reach, let alone fill or kill, a real deployment.
 _SETTINGS = ("AWS_", "CULICAST_", "DVC_", "MLFLOW_", "PREFECT_", "RAY_")
@@ -74,8 +75,11 @@ def main() -> int:
         # Short, for the sake of Ray's sockets.
         with tempfile.TemporaryDirectory(prefix="drill", dir="/tmp") as folder:
             Path(folder).chmod(0o711)  # PostgreSQL runs as `nobody`
-            own = {_INSIDE: "1", "TMPDIR": folder, "MLFLOW_LOGGING_LEVEL": "ERROR"}
-            return isolated(env=variables | own).returncode
+            own = {_INSIDE: "1", "TMPDIR": folder, **_QUIET}
+            # From its own folder, where the racing callers' parent looks for modules.
+            here = Path(__file__).resolve()
+            command = [sys.executable, here, *sys.argv[1:]]
+            return isolated(command, env=variables | own, cwd=here.parent).returncode
     began, folder = time.monotonic(), Path(tempfile.gettempdir())
     os.environ["DVC_SITE_CACHE_DIR"] = str(folder / "disk" / "dvc")
     with outages.small_disk(folder / "disk") as disk:

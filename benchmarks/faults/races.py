@@ -14,6 +14,14 @@ from faults.site import MODEL, Outcome, Site, expect
 from servers import mlflow_server, postgresql, seaweedfs
 
 _RIVALS = 4  # versions to choose from, so that few callers find theirs the champion already
+_PRELOADED = [
+    "drill",
+    "culicast.wnv.area.forecast",
+    "mlflow.pyfunc",
+    "mlflow.store.model_registry.sqlalchemy_store",
+    "mlflow.store.tracking.sqlalchemy_store",
+    "xgboost",
+]
 
 
 def races(site: Site, callers: int) -> Iterator[Outcome]:
@@ -34,7 +42,7 @@ def _race(site: Site, callers: int, where: str) -> Outcome:
     earlier = len(audit.history(registry, MODEL))
     # Forked with their imports done, the callers arrive together and share their memory.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "mlflow.pyfunc", "xgboost", "geopandas"])
+    context.set_forkserver_preload(_PRELOADED)
     line = context.Barrier(callers)
     with outcome.check("other"), ProcessPoolExecutor(callers, context, line.wait) as pool:
         calls = [

@@ -3,6 +3,7 @@
 import os
 import sys
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 _PRIVATE = {
     "DO_NOT_TRACK": "1",
@@ -37,6 +38,15 @@ def keep_tools_private() -> None:
     """No telemetry and no cloud-metadata probe, unless the user has set one of these."""
     for name, value in _PRIVATE.items():
         os.environ.setdefault(name, value)
+    # MLflow quotes its address in logs and errors, so a login there moves to its own variables.
+    address = urlsplit(os.environ.get("MLFLOW_TRACKING_URI", ""))
+    if address.scheme in ("http", "https") and address.password:
+        host = address.netloc.rpartition("@")[2]
+        os.environ.update(
+            MLFLOW_TRACKING_URI=address._replace(netloc=host).geturl(),
+            MLFLOW_TRACKING_USERNAME=unquote(address.username or ""),
+            MLFLOW_TRACKING_PASSWORD=unquote(address.password),
+        )
 
 
 def bypass_proxy_on_loopback() -> None:

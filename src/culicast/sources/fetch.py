@@ -1,5 +1,6 @@
 """Getting a file from a path, a URL or S3."""
 
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,7 +23,7 @@ def is_remote(location: str) -> bool:
 def without_secrets(location: str) -> str:
     """A URL less its login and query, either of which may be a credential."""
     if not location.lower().startswith(("http://", "https://")):
-        return location
+        return re.sub(r"(?<=://)[^/]*@", "", location)
     parts = urlsplit(location)
     return urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, "", ""))
 

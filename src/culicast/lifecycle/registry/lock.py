@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 from culicast.core.errors import RefusedError
 from culicast.lifecycle.registry.versions import Registry
@@ -52,10 +53,10 @@ def _ticket_lock(registry: Registry, queue: str) -> Iterator[None]:
     try:
         while True:
             # Renewing the ticket also tells the registry's time; machines' clocks differ.
-            now_ms = client.update_model_version(queue, ticket.version, "").last_updated_timestamp
+            now_ms = _renewed(client.update_model_version(queue, ticket.version, ""))
             ahead = sum(
                 int(other.version) < int(ticket.version)
-                and now_ms - other.last_updated_timestamp < 1000 * _LEASE_S
+                and now_ms - _renewed(other) < 1000 * _LEASE_S
                 for other in client.search_model_versions(f"name = '{queue}'")
             )
             if not ahead:
@@ -64,3 +65,7 @@ def _ticket_lock(registry: Registry, queue: str) -> Iterator[None]:
         yield
     finally:
         client.delete_model_version(queue, ticket.version)
+
+
+def _renewed(ticket: Any) -> int:
+    return int(ticket.last_updated_timestamp)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from culicast.core.errors import InputError
+from culicast.lifecycle.masking import masked
 from culicast.lifecycle.registry import embedded
 from culicast.lifecycle.workspace import Workspace
 
@@ -94,8 +94,7 @@ class Registry:
 
     @property
     def shown_uri(self) -> str:
-        password = urlsplit(self.uri).password
-        return self.uri.replace(f":{password}@", ":***@") if password else self.uri
+        return self.uri if self.uri.startswith("sqlite:") else masked(self.uri)
 
     @cached_property
     def client(self) -> "MlflowClient":
