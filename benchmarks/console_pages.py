@@ -20,7 +20,8 @@ from pathlib import Path
 
 import httpx
 
-from culicast.lifecycle import catalog, promotion
+from culicast.lifecycle import catalog
+from culicast.lifecycle.gate import promotion
 from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.versions import CHAMPION, Registry
 from culicast.lifecycle.status import last_checks

@@ -21,7 +21,7 @@ START_UPS = {
     "DVC": "from dvc.repo import Repo; Repo.init(no_scm=True).status()",
     "Ray": (
         "from culicast.core.settings import Resources\n"
-        "from culicast.lifecycle.cluster import ray_tasks\n"
+        "from culicast.lifecycle.compute.cluster import ray_tasks\n"
         "with ray_tasks('', Resources(), False) as (spread, _): spread(lambda: 0, [()])"
     ),
     "MLflow": "import mlflow; mlflow.MlflowClient('sqlite:///mlflow.db').search_experiments()",

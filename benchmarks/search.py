@@ -12,7 +12,7 @@ from sklearn.model_selection import RandomizedSearchCV
 from xgboost import XGBClassifier
 
 from culicast.core.metrics import AUC
-from culicast.lifecycle.cluster import ray_tasks
+from culicast.lifecycle.compute.cluster import ray_tasks
 from culicast.wnv.map.fit import fit
 from culicast.wnv.map.folds import before, search_folds
 from culicast.wnv.map.model import MODEL

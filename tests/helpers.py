@@ -12,8 +12,9 @@ import pandas as pd
 from culicast.core.areas import read_areas
 from culicast.core.model import Workshop
 from culicast.core.tables import read_table
-from culicast.lifecycle import catalog, collecting, pipeline, retraining, revisions, stages
-from culicast.lifecycle.origins import Origin, record_origin
+from culicast.lifecycle import catalog, pipeline, retraining, revisions, stages
+from culicast.lifecycle.inputs import collecting
+from culicast.lifecycle.inputs.origins import Origin, record_origin
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.storage import load_inputs, save_input
 from culicast.wnv.area.params import AreaParams

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from unittest.mock import patch
 
-from culicast.lifecycle import promotion, retraining, revisions
+from culicast.lifecycle import retraining, revisions
+from culicast.lifecycle.gate import promotion
 from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.workspace import Workspace

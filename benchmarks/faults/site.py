@@ -16,7 +16,7 @@ import psutil
 from culicast.core.files import digest, file_hash, read_json
 from culicast.lifecycle.creation import create
 from culicast.lifecycle.environment import with_own_programs
-from culicast.lifecycle.origins import Origin, record_origin
+from culicast.lifecycle.inputs.origins import Origin, record_origin
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry

@@ -23,10 +23,10 @@ from prefect.workers.process import ProcessWorker
 
 from culicast.core.errors import CulicastError, InputError, UnreachableError, packed
 from culicast.core.files import digest, write_text
-from culicast.lifecycle import schedules
 from culicast.lifecycle.environment import FOR_WORKERS, HEARTBEAT_S
-from culicast.lifecycle.orchestration import FLOW_PREFIX
 from culicast.lifecycle.params import read_params
+from culicast.lifecycle.servers import schedules
+from culicast.lifecycle.servers.orchestration import FLOW_PREFIX
 from culicast.lifecycle.workspace import Workspace
 
 ENTRY_POINT = "culicast_flows.scheduled.scheduled"

@@ -9,11 +9,12 @@ from prefect import flow
 
 from culicast.core.errors import CulicastError, RefusedError
 from culicast.core.schema import Tables
-from culicast.lifecycle import catalog, demo, forecasting, occasions, overdue, pipeline, retraining
+from culicast.lifecycle import catalog, demo, pipeline, retraining
 from culicast.lifecycle.failures import Failures
-from culicast.lifecycle.occasions import Occasion
-from culicast.lifecycle.publishing import publish_forecasts
-from culicast.lifecycle.scorecard import update_scorecard
+from culicast.lifecycle.forecasts import forecasting, occasions, overdue
+from culicast.lifecycle.forecasts.occasions import Occasion
+from culicast.lifecycle.forecasts.publishing import publish_forecasts
+from culicast.lifecycle.forecasts.scorecard import update_scorecard
 from culicast.lifecycle.storage import load_inputs
 from culicast.lifecycle.workspace import Workspace
 from culicast_flows.ingest import log, read_inputs, store

@@ -10,8 +10,9 @@ from prefect import flow
 from culicast.core.areas import AREAS
 from culicast.core.errors import CulicastError
 from culicast.core.language import Message
-from culicast.lifecycle import catalog, ingestion, pipeline
-from culicast.lifecycle.origins import read_origins
+from culicast.lifecycle import catalog, pipeline
+from culicast.lifecycle.inputs import ingestion
+from culicast.lifecycle.inputs.origins import read_origins
 from culicast.lifecycle.workspace import Workspace
 from culicast_flows.running import running
 from culicast_flows.tasks import step

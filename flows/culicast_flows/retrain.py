@@ -8,7 +8,7 @@ from prefect import flow
 from culicast.core.schema import Tables
 from culicast.lifecycle import pipeline, retraining, revisions
 from culicast.lifecycle.failures import Failures
-from culicast.lifecycle.scorecard import update_scorecard
+from culicast.lifecycle.forecasts.scorecard import update_scorecard
 from culicast.lifecycle.workspace import Workspace
 from culicast_flows.ingest import read_inputs, store
 from culicast_flows.running import running

@@ -15,9 +15,9 @@ from prefect.states import Cancelled, Crashed
 from prefect.workers.process import ProcessWorker
 
 from culicast.lifecycle.alerts import send_new
-from culicast.lifecycle.orchestration import module_command
 from culicast.lifecycle.runs import last_runs
-from culicast.lifecycle.schedules import CATCH_UP
+from culicast.lifecycle.servers.orchestration import module_command
+from culicast.lifecycle.servers.schedules import CATCH_UP
 from culicast.lifecycle.workspace import Workspace
 from culicast_flows import deploying
 

@@ -7,8 +7,8 @@ from prefect import flow
 from prefect.runtime import flow_run
 from prefect.states import Completed
 
-from culicast.lifecycle.orchestration import FLOW_PREFIX, flow_named
-from culicast.lifecycle.turns import turn
+from culicast.lifecycle.servers.orchestration import FLOW_PREFIX, flow_named
+from culicast.lifecycle.servers.turns import turn
 from culicast.lifecycle.workspace import Workspace
 
 

@@ -6,7 +6,7 @@ import socket
 import sys
 import threading
 
-from culicast.lifecycle.serving import PAGE_POLICY
+from culicast.lifecycle.servers.serving import PAGE_POLICY
 
 
 def main(descriptor: int, with_page: bool) -> None:

@@ -6,7 +6,7 @@ from starlette.testclient import TestClient
 
 from console.office import build
 from culicast.console.app import create_app
-from culicast.lifecycle import tokens
+from culicast.lifecycle.servers import tokens
 from culicast.lifecycle.workspace import Workspace
 
 

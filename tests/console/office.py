@@ -2,12 +2,12 @@
 
 from datetime import date
 
-from culicast.lifecycle import forecasting
 from culicast.lifecycle.creation import create
-from culicast.lifecycle.occasions import Occasion
-from culicast.lifecycle.origins import Origin, record_origin
+from culicast.lifecycle.forecasts import forecasting
+from culicast.lifecycle.forecasts.occasions import Occasion
+from culicast.lifecycle.forecasts.scorecard import update_scorecard
+from culicast.lifecycle.inputs.origins import Origin, record_origin
 from culicast.lifecycle.params import set_params
-from culicast.lifecycle.scorecard import update_scorecard
 from helpers import MODEL, QUICK_SETTINGS, read_inputs, train_version
 
 HOSTILE = "<script>alert(1)</script>"

@@ -13,11 +13,11 @@ from console_pages import add_versions
 from culicast.console.stored_files import inside
 from culicast.core.errors import InputError
 from culicast.core.metrics import describe_gain
-from culicast.lifecycle import tokens
+from culicast.lifecycle.inputs.validation import data_docs
 from culicast.lifecycle.registry.versions import Registry
+from culicast.lifecycle.servers import tokens
 from culicast.lifecycle.status import input_states, roles, status
 from culicast.lifecycle.storage import save_input
-from culicast.lifecycle.validation import data_docs
 from helpers import MODEL
 
 HOME = f"/models/{MODEL}"

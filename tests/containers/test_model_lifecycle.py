@@ -23,8 +23,8 @@ from culicast.core.errors import InputError
 from culicast.core.model import Evaluation
 from culicast.core.schema import Spelling
 from culicast.core.tables import read_table
-from culicast.lifecycle import gate
 from culicast.lifecycle.creation import create
+from culicast.lifecycle.gate import checks
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import Registry
@@ -142,8 +142,8 @@ def test_the_gate_pairs_shuffled_repeated_and_new_rows(workspace, champion, monk
     assert summary["aliases"] == ["challenger"], summary["reasons"]
     registry = Registry(workspace)
     with opened(registry, registry.version("containers", summary["version"])) as candidate:
-        rows = gate.beside(candidate, champion, "champion")
-        assert gate.label_change(champion.training, candidate.training, MODEL.keys) == (0, 0)
+        rows = checks.beside(candidate, champion, "champion")
+        assert checks.label_change(champion.training, candidate.training, MODEL.keys) == (0, 0)
     fresh = rows["group"].str.startswith("premise n")
     assert sorted(rows["champion"][~fresh]) == sorted(champion.predictions["prediction"])
     expected = champion._pyfunc.predict(later)["probability"]
@@ -160,7 +160,7 @@ def test_labels_are_followed_through_equal_and_changed_rows():
     then = pd.DataFrame({"group": "a", "content": list("xxxyz"), "truth": [1, 0, 0, 0, 1]})
 
     def changed(now):
-        return gate.label_change(then, now, MODEL.keys, MODEL.rough_keys)[0]
+        return checks.label_change(then, now, MODEL.keys, MODEL.rough_keys)[0]
 
     assert changed(pd.concat([then[::-1], then])) == 0
     assert changed(then.assign(content=list("ppqrs"))) == 0

@@ -11,9 +11,9 @@ import boto3
 import pytest
 
 from culicast.core.errors import InputError, UnreachableError
-from culicast.lifecycle import ledger
+from culicast.lifecycle.forecasts import ledger
+from culicast.lifecycle.forecasts.publishing import publish_forecasts
 from culicast.lifecycle.params import set_params
-from culicast.lifecycle.publishing import publish_forecasts
 from culicast.lifecycle.workspace import TEMPLATE, Workspace
 from culicast.sources.destinations import destination
 

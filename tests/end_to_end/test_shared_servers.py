@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from culicast.core.errors import InputError
-from culicast.lifecycle import promotion
 from culicast.lifecycle.creation import create
+from culicast.lifecycle.gate import promotion
 from culicast.lifecycle.registry import audit, lock
 from culicast.lifecycle.registry.versions import Registry
 from culicast.sources.fetch import fetched

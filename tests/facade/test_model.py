@@ -16,8 +16,8 @@ from culicast.facade.generate import draw_house, generate
 from culicast.facade.grades import CHANCES
 from culicast.facade.model import MODEL
 from culicast.facade.params import FacadeParams
-from culicast.lifecycle import gate
 from culicast.lifecycle.creation import create
+from culicast.lifecycle.gate import checks
 from culicast.lifecycle.params import read_params, set_params
 from culicast.lifecycle.registry.stored import champion, opened
 from culicast.lifecycle.registry.versions import Registry
@@ -140,7 +140,7 @@ def test_the_champion_answers_afresh_only_for_groups_that_it_never_saw(trained, 
         champion(workspace, "facade") as old,
         opened(registry, registry.version("facade", 2)) as new,
     ):
-        rows = gate.beside(new, old, "champion")
+        rows = checks.beside(new, old, "champion")
     assert set(new.predictions["image"]) - set(rows["image"]) == set(more["image"][:6])
 
 

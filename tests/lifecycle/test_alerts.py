@@ -12,11 +12,13 @@ import pytest
 
 from culicast.core.errors import InputError
 from culicast.core.export import write_csv
-from culicast.lifecycle import alerts, forecasting, ingestion, ledger
+from culicast.lifecycle import alerts
 from culicast.lifecycle.alerts.addresses import add_channel, remove_channel
 from culicast.lifecycle.alerts.sending import check
-from culicast.lifecycle.occasions import Occasion
-from culicast.lifecycle.origins import Origin, record_origin
+from culicast.lifecycle.forecasts import forecasting, ledger
+from culicast.lifecycle.forecasts.occasions import Occasion
+from culicast.lifecycle.inputs import ingestion
+from culicast.lifecycle.inputs.origins import Origin, record_origin
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.runs import recorded
 from helpers import MODEL

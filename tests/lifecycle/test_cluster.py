@@ -1,8 +1,8 @@
 import pytest
 
 from culicast.core.errors import CulicastError, InputError, UnreachableError
-from culicast.lifecycle import cluster
-from culicast.lifecycle.shared_ray import shared_ray
+from culicast.lifecycle.compute import cluster
+from culicast.lifecycle.compute.shared_ray import shared_ray
 from processes import free_ports
 
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from culicast.lifecycle.creation import create
 from culicast.lifecycle.doctor import examine, sources
 from culicast.lifecycle.doctor.checks import Check, run_all
+from culicast.lifecycle.inputs.origins import Origin, record_origin
 from culicast.lifecycle.masking import masked
-from culicast.lifecycle.origins import Origin, record_origin
 from culicast.lifecycle.params import set_params
 from culicast.sources.imagery import SERVICES
 from helpers import culicast, web_server

@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 
 from culicast.core.errors import InputError, RefusedError
-from culicast.lifecycle import forecasting, ledger, occasions, promotion
+from culicast.lifecycle.forecasts import forecasting, ledger, occasions
+from culicast.lifecycle.forecasts.scorecard import update_scorecard
+from culicast.lifecycle.gate import promotion
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.registry.versions import Registry
-from culicast.lifecycle.scorecard import update_scorecard
 from culicast.lifecycle.workspace import Workspace
 from culicast.wnv.area import features
 from helpers import MODEL, train_version

@@ -6,7 +6,8 @@ import pytest
 from culicast.core.errors import RefusedError
 from culicast.core.metrics import estimate
 from culicast.core.model import in_turn
-from culicast.lifecycle import catalog, gate, judging, promotion, retraining
+from culicast.lifecycle import catalog, retraining
+from culicast.lifecycle.gate import checks, judging, promotion
 from culicast.lifecycle.params import GateParams, set_params
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import Registry
@@ -61,7 +62,7 @@ def test_a_model_worse_than_its_baseline_fails_despite_its_skill(with_champion):
     registry = Registry(with_champion)
     with opened(registry, registry.version(MODEL, 1)) as candidate:
         candidate.predictions["prediction"] **= 0.2  # the same ranking, far too sure
-        (reason,) = gate.judge(candidate, None, GateParams())["reasons"]
+        (reason,) = checks.judge(candidate, None, GateParams())["reasons"]
     assert "worse than the baseline" in reason
 
 
@@ -72,7 +73,7 @@ def test_the_champion_answers_from_storage_or_afresh_but_never_in_sample(with_ch
         opened(registry, registry.version(MODEL, 2)) as candidate,
     ):
         champion.predictions = champion.predictions.sample(frac=1, random_state=0)
-        rows = gate.beside(candidate, champion, "champion").set_index(["area", "start"])
+        rows = checks.beside(candidate, champion, "champion").set_index(["area", "start"])
         stored = champion.predictions.set_index(["area", "start"])["prediction"]
         assert len(rows) == len(candidate.predictions)
         assert rows["champion"][stored.index].tolist() == stored.tolist()
@@ -82,7 +83,7 @@ def test_the_champion_answers_from_storage_or_afresh_but_never_in_sample(with_ch
 
         # Without stored answers, the rows that it trained on cannot be compared at all.
         champion.predictions = champion.predictions.iloc[:0]
-        left = gate.beside(candidate, champion, "champion")
+        left = checks.beside(candidate, champion, "champion")
         assert left["start"].min() > champion.training["end"].max()
 
 

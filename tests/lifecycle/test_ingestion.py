@@ -9,9 +9,9 @@ import pytest
 from culicast.core.errors import InputError, UnreachableError
 from culicast.lifecycle import revisions
 from culicast.lifecycle.creation import create
-from culicast.lifecycle.ingestion import add_input, read_input, remove_input, stored
-from culicast.lifecycle.origins import Origin, read_origins
-from culicast.lifecycle.validation import data_docs
+from culicast.lifecycle.inputs.ingestion import add_input, read_input, remove_input, stored
+from culicast.lifecycle.inputs.origins import Origin, read_origins
+from culicast.lifecycle.inputs.validation import data_docs
 from culicast.lifecycle.workspace import Workspace
 from helpers import MODEL, web_server
 

@@ -17,14 +17,14 @@ from sklearn.metrics import roc_auc_score
 from culicast.core.errors import InputError, NotReadyError, RefusedError
 from culicast.core.model import in_turn
 from culicast.core.steps import Step
-from culicast.lifecycle import forecasting, ledger
-from culicast.lifecycle.cluster import settle_gpus
+from culicast.lifecycle.compute.cluster import settle_gpus
 from culicast.lifecycle.failures import Failures
-from culicast.lifecycle.occasions import Occasion
+from culicast.lifecycle.forecasts import forecasting, ledger
+from culicast.lifecycle.forecasts.occasions import Occasion
+from culicast.lifecycle.forecasts.scorecard import update_scorecard
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import Registry
-from culicast.lifecycle.scorecard import update_scorecard
 from culicast.lifecycle.workspace import Workspace
 from culicast.wnv import predict_map
 from culicast.wnv.map import features, fit

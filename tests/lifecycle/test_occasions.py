@@ -7,12 +7,13 @@ import pandas as pd
 import pytest
 
 from culicast.core.errors import InputError, RefusedError
-from culicast.lifecycle import forecasting, ledger, occasions, overdue, promotion
+from culicast.lifecycle.forecasts import forecasting, ledger, occasions, overdue
+from culicast.lifecycle.forecasts.scorecard import read_scorecard, update_scorecard
+from culicast.lifecycle.gate import promotion
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import Registry
-from culicast.lifecycle.scorecard import read_scorecard, update_scorecard
 from helpers import MODEL, read_inputs, register_version, train_version
 
 

@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from culicast.core.errors import InputError, RefusedError
-from culicast.lifecycle import judging, promotion, retraining
+from culicast.lifecycle import retraining
+from culicast.lifecycle.gate import judging, promotion
 from culicast.lifecycle.params import GateParams, set_params
 from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.versions import Registry

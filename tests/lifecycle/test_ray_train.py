@@ -15,7 +15,7 @@ import pytest
 from culicast.core.errors import InputError
 from culicast.core.settings import Team
 from culicast.core.teams import Worker
-from culicast.lifecycle.ray_train import plan_teams
+from culicast.lifecycle.compute.ray_train import plan_teams
 
 GB = 10**9
 LAPTOP = {"CPU": 8, "memory": 64 * GB}
@@ -137,8 +137,8 @@ def _drive(folder):
 
     from culicast.facade.params import Recipe
     from culicast.facade.tuning import fine_tune
-    from culicast.lifecycle.cluster import _local_ray
-    from culicast.lifecycle.ray_train import on_ray_train
+    from culicast.lifecycle.compute.cluster import _local_ray
+    from culicast.lifecycle.compute.ray_train import on_ray_train
 
     grades, photos = np.arange(23) % 5 + 1, []
     for grade in grades.tolist():

@@ -11,10 +11,10 @@ import pytest
 from culicast.core.errors import InputError, UnreachableError
 from culicast.core.files import scratch
 from culicast.lifecycle import pipeline, retraining, revisions
+from culicast.lifecycle.inputs.validation import data_docs, validate
 from culicast.lifecycle.programs import DVC
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.storage import save_input
-from culicast.lifecycle.validation import data_docs, validate
 from culicast.wnv.inputs import DETECTIONS, WEATHER
 from helpers import MODEL, culicast, web_server
 

@@ -20,13 +20,14 @@ from hypothesis import strategies as st
 
 from culicast.core.errors import CulicastError, InputError, RefusedError
 from culicast.core.steps import Issue
-from culicast.lifecycle import orchestration, programs, schedules, serving, stack
+from culicast.lifecycle import programs
 from culicast.lifecycle.failures import Failures
-from culicast.lifecycle.origins import Origin, record_origin
+from culicast.lifecycle.inputs.origins import Origin, record_origin
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.runs import last_runs, recorded
-from culicast.lifecycle.supervision import Service
-from culicast.lifecycle.turns import turn
+from culicast.lifecycle.servers import orchestration, schedules, serving, stack
+from culicast.lifecycle.servers.supervision import Service
+from culicast.lifecycle.servers.turns import turn
 from culicast.wnv.area.params import AreaParams
 
 ZONES = st.sampled_from(["UTC", "Europe/Rome", "America/Santiago", "Pacific/Auckland"])
@@ -224,7 +225,7 @@ def test_a_server_that_dies_is_started_again_without_its_orphans():
 
 def test_a_killed_supervisor_takes_its_servers_with_it():
     script = (
-        "import sys; from culicast.lifecycle.supervision import Service\n"
+        "import sys; from culicast.lifecycle.servers.supervision import Service\n"
         "service = Service('A server', sys.argv[1:]); service.start()\n"
         "print(service.ready()['pids'], flush=True); input()"
     )

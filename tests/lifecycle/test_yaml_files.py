@@ -1,7 +1,7 @@
 import pytest
 
 from culicast.core.errors import InputError
-from culicast.lifecycle.origins import read_origins
+from culicast.lifecycle.inputs.origins import read_origins
 from culicast.lifecycle.workspace import Workspace
 from culicast.lifecycle.yaml_files import parse_yaml
 

@@ -11,8 +11,8 @@ import pytest
 
 from culicast.core.errors import InputError, UnreachableError
 from culicast.lifecycle.creation import create
-from culicast.lifecycle.ingestion import add_input, read_input, stored
-from culicast.lifecycle.origins import Origin
+from culicast.lifecycle.inputs.ingestion import add_input, read_input, stored
+from culicast.lifecycle.inputs.origins import Origin
 from culicast.sources import open_meteo, quota
 from culicast.sources.open_meteo import fetch_weather
 from helpers import web_server

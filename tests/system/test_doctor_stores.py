@@ -7,7 +7,7 @@ import pytest
 
 import servers
 from culicast.lifecycle.creation import create
-from culicast.lifecycle.origins import Origin, record_origin
+from culicast.lifecycle.inputs.origins import Origin, record_origin
 from culicast.lifecycle.params import set_params
 from helpers import culicast
 

@@ -17,7 +17,7 @@ import pytest
 
 import servers
 from culicast.lifecycle.creation import create
-from culicast.lifecycle.origins import Origin, record_origin
+from culicast.lifecycle.inputs.origins import Origin, record_origin
 from culicast.lifecycle.params import set_params
 from helpers import MODEL, PROGRAMS, QUICK_SETTINGS, answer
 from processes import Service, free_ports
@@ -127,7 +127,7 @@ def check_logins(team):
     assert httpx.post(f"{team.prefect.url}/deployments/filter").status_code == 401
     assert httpx.get(f"{team.mlflow.url}/api/2.0/mlflow/experiments/search").status_code == 401
     assert httpx.get(f"{team.variables['AWS_ENDPOINT_URL']}/store").status_code == 403
-    join = "from culicast.lifecycle.shared_ray import shared_ray; shared_ray().__enter__()"
+    join = "from culicast.lifecycle.compute.shared_ray import shared_ray; shared_ray().__enter__()"
     with pytest.raises(AssertionError, match=r"InputError: Ray at \S+ needs its token"):
         team.run(sys.executable, "-c", join, RAY_AUTH_TOKEN="0" * 64)
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from culicast.lifecycle.creation import create
-from culicast.lifecycle.origins import Origin, record_origin
+from culicast.lifecycle.inputs.origins import Origin, record_origin
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.runs import last_runs
 from helpers import PROGRAMS, answer, culicast, web_server

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from pyproj import Transformer
 
 from culicast.core.errors import InputError, RefusedError
-from culicast.lifecycle import collecting
 from culicast.lifecycle.creation import create
-from culicast.lifecycle.origins import Origin
+from culicast.lifecycle.inputs import collecting
+from culicast.lifecycle.inputs.origins import Origin
 from culicast.lifecycle.storage import lacks_files, load_inputs, save_input
 from culicast.sources.granule import SINUSOIDAL
 from culicast.wnv.cube.images import EMPTY, as_entries, decode, encode

@@ -44,7 +44,7 @@ def add(
     ] = "viewer",
 ) -> None:
     """Make a token for one person, and print it once."""
-    from culicast.lifecycle import tokens
+    from culicast.lifecycle.servers import tokens
 
     token = tokens.add(session.workspace(), name, role)
     told = f"{name} can log in as {role} with this token, which is not shown again:"
@@ -54,7 +54,7 @@ def add(
 @token_commands.command("list")
 def list_() -> None:
     """List who has a token."""
-    from culicast.lifecycle import tokens
+    from culicast.lifecycle.servers import tokens
 
     holders = [asdict(each) for each in tokens.holders(session.workspace()).values()]
     empty = "No named tokens; see `culicast tokens add --help`."
@@ -64,7 +64,7 @@ def list_() -> None:
 @token_commands.command()
 def revoke(name: Name) -> None:
     """End a token, and the sessions that it opened."""
-    from culicast.lifecycle import tokens
+    from culicast.lifecycle.servers import tokens
 
     tokens.revoke(session.workspace(), name)
     session.show({"name": name}, lambda: session.say(f"Revoked the token of {name}"))

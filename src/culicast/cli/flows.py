@@ -17,7 +17,7 @@ app = group()
 
 
 def _start(name: str, workspace: "Workspace", **parameters: object) -> Any:
-    from culicast.lifecycle.orchestration import load_flow
+    from culicast.lifecycle.servers.orchestration import load_flow
 
     flow = load_flow(workspace, name, preload=[] if name == "ingest" else ["mlflow.pyfunc"])
     return flow(str(workspace.root), **parameters)

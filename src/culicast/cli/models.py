@@ -61,7 +61,7 @@ def promote(
 ) -> None:
     """Make a version the champion."""
     registry = _registry(model)
-    from culicast.lifecycle import promotion
+    from culicast.lifecycle.gate import promotion
 
     event = promotion.promote(registry, model, version, force, reason)
     if event is None:
@@ -75,7 +75,7 @@ def promote(
 def rollback(model: Name, reason: Reason = "") -> None:
     """Restore the previous champion, and freeze automatic promotion."""
     registry = _registry(model)
-    from culicast.lifecycle import promotion
+    from culicast.lifecycle.gate import promotion
 
     event = promotion.rollback(registry, model, reason)
     _show_event(
@@ -89,7 +89,7 @@ def rollback(model: Name, reason: Reason = "") -> None:
 def freeze(model: Name, reason: Reason = "") -> None:
     """Stop automatic promotion."""
     registry = _registry(model)
-    from culicast.lifecycle import promotion
+    from culicast.lifecycle.gate import promotion
 
     event = promotion.set_frozen(registry, model, True, reason)
     _show_event(event, f"Automatic promotion of {model} is frozen.")
@@ -99,7 +99,7 @@ def freeze(model: Name, reason: Reason = "") -> None:
 def unfreeze(model: Name, reason: Reason = "") -> None:
     """Allow automatic promotion again."""
     registry = _registry(model)
-    from culicast.lifecycle import promotion
+    from culicast.lifecycle.gate import promotion
 
     event = promotion.set_frozen(registry, model, False, reason)
     _show_event(event, f"Automatic promotion of {model} is no longer frozen.")
@@ -129,7 +129,7 @@ def compare(
     """Score two versions and the baseline on the same rows."""
     registry = _registry(model)
     from culicast.core.metrics import describe_gain
-    from culicast.lifecycle import judging
+    from culicast.lifecycle.gate import judging
     from culicast.lifecycle.params import read_params
 
     found = judging.compare(registry, model, version, other, read_params(registry.workspace).gate)
@@ -152,7 +152,7 @@ def compare(
 def judge(model: Name, version: Number) -> None:
     """Put a version through the gate again, against the present champion."""
     registry = _registry(model)
-    from culicast.lifecycle import judging
+    from culicast.lifecycle.gate import judging
     from culicast.lifecycle.params import read_params
 
     limits = read_params(registry.workspace).gate

@@ -18,7 +18,7 @@ def up(
 ) -> None:
     """Serve the schedules, the console, Prefect and MLflow, until stopped."""
     workspace = session.workspace()
-    from culicast.lifecycle import stack
+    from culicast.lifecycle.servers import stack
 
     with suppress(KeyboardInterrupt):
         stack.up(workspace, port, lambda links: session.show(links, lambda: _show_links(links)))
@@ -30,8 +30,8 @@ def schedule(
 ) -> None:
     """Put the schedules on the Prefect server at PREFECT_API_URL."""
     workspace = session.workspace()
-    from culicast.lifecycle.orchestration import deploy
-    from culicast.lifecycle.schedules import next_runs
+    from culicast.lifecycle.servers.orchestration import deploy
+    from culicast.lifecycle.servers.schedules import next_runs
 
     done = deploy(workspace, pool) | {"next_runs": next_runs(workspace)}
 

@@ -51,8 +51,8 @@ def add(
     """Record where an input comes from; read and validate it now."""
     workspace = session.workspace()
     from culicast.core.schema import FOLDERS
-    from culicast.lifecycle.ingestion import add_input
-    from culicast.lifecycle.origins import Origin
+    from culicast.lifecycle.inputs.ingestion import add_input
+    from culicast.lifecycle.inputs.origins import Origin
 
     origin = Origin(
         location=source,
@@ -82,7 +82,7 @@ def add(
 def remove(name: Annotated[str, typer.Argument(metavar="INPUT")]) -> None:
     """Stop using an input. Its source is left as it is."""
     workspace = session.workspace()
-    from culicast.lifecycle.ingestion import remove_input
+    from culicast.lifecycle.inputs.ingestion import remove_input
 
     remove_input(workspace, name)
     session.show({"input": name}, lambda: session.say(f"Removed {name}"))
@@ -135,7 +135,7 @@ def scorecard(model: Annotated[str, typer.Argument(metavar="MODEL")]) -> None:
     """Score published forecasts against what happened."""
     workspace = session.workspace()
     from culicast.lifecycle import catalog
-    from culicast.lifecycle.scorecard import update_scorecard
+    from culicast.lifecycle.forecasts.scorecard import update_scorecard
     from culicast.lifecycle.storage import load_inputs
 
     inputs = load_inputs(workspace, catalog.model(model).input_names)

@@ -9,7 +9,8 @@ from starlette.responses import Response
 from culicast.console.login import OWN_FORM, Operator, Viewer
 from culicast.console.models import Name
 from culicast.core.errors import InputError, RefusedError
-from culicast.lifecycle import catalog, judging, promotion
+from culicast.lifecycle import catalog
+from culicast.lifecycle.gate import judging, promotion
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.status import roles
 

@@ -8,8 +8,8 @@ from starlette.responses import RedirectResponse, Response
 
 from culicast.console.login import Viewer
 from culicast.console.stored_files import confined, inside
+from culicast.lifecycle.inputs.validation import data_docs
 from culicast.lifecycle.status import input_states, last_checks
-from culicast.lifecycle.validation import data_docs
 
 router = APIRouter(prefix="/data")
 

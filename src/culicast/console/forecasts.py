@@ -10,8 +10,9 @@ from culicast.console.login import Viewer
 from culicast.console.models import Name
 from culicast.console.views import PageNumber, paged
 from culicast.core.language import LANGUAGES
-from culicast.lifecycle import catalog, ledger
-from culicast.lifecycle.scorecard import read_scorecard
+from culicast.lifecycle import catalog
+from culicast.lifecycle.forecasts import ledger
+from culicast.lifecycle.forecasts.scorecard import read_scorecard
 
 router = APIRouter(prefix="/forecasts")
 

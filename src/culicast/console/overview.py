@@ -8,7 +8,9 @@ from starlette.responses import Response
 
 from culicast.console.login import OWN_FORM, Operator, Viewer
 from culicast.console.models import champions
-from culicast.lifecycle import alerts, ledger, serving
+from culicast.lifecycle import alerts
+from culicast.lifecycle.forecasts import ledger
+from culicast.lifecycle.servers import serving
 from culicast.lifecycle.status import last_checks, status
 
 router = APIRouter()

@@ -12,8 +12,8 @@ import uvicorn
 from culicast.console.app import create_app
 from culicast.console.views import templates
 from culicast.core.errors import InputError
-from culicast.lifecycle import tokens
 from culicast.lifecycle.registry.versions import Registry
+from culicast.lifecycle.servers import tokens
 from culicast.lifecycle.status import status
 from culicast.lifecycle.workspace import Workspace
 

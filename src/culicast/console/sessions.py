@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from cachetools import TTLCache
 from starlette.exceptions import HTTPException
 
-from culicast.lifecycle import tokens
 from culicast.lifecycle.clock import now
+from culicast.lifecycle.servers import tokens
 from culicast.lifecycle.workspace import Workspace
 
 _LIFETIME_S = 12 * 3600

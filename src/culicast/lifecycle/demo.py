@@ -8,7 +8,7 @@ from culicast.core.errors import InputError
 from culicast.core.files import write_text
 from culicast.core.language import Message
 from culicast.lifecycle import catalog, creation
-from culicast.lifecycle.origins import Origin, read_origins, record_origin
+from culicast.lifecycle.inputs.origins import Origin, read_origins, record_origin
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.workspace import MARKER, Workspace
 

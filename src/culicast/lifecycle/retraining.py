@@ -7,8 +7,9 @@ from typing import Any
 
 from culicast.core.errors import InputError
 from culicast.core.files import read_json
-from culicast.lifecycle import catalog, judging, pipeline, promotion, revisions
-from culicast.lifecycle.origins import read_origins
+from culicast.lifecycle import catalog, pipeline, revisions
+from culicast.lifecycle.gate import judging, promotion
+from culicast.lifecycle.inputs.origins import read_origins
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry import registration
 from culicast.lifecycle.registry.versions import Registry

@@ -16,10 +16,10 @@ from culicast.core.model import Model, Trained, Workshop
 from culicast.core.schema import Tables
 from culicast.core.settings import ModelParams
 from culicast.lifecycle import catalog, demo, pipeline
-from culicast.lifecycle.cluster import ray_tasks
+from culicast.lifecycle.compute.cluster import ray_tasks
+from culicast.lifecycle.compute.ray_train import on_ray_train
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.programs import when_abandoned
-from culicast.lifecycle.ray_train import on_ray_train
 from culicast.lifecycle.storage import (
     content_hash,
     load_inputs,

@@ -9,14 +9,16 @@ import pyarrow.parquet
 
 from culicast.core.errors import CulicastError
 from culicast.core.files import digest, read_json
-from culicast.lifecycle import catalog, ledger, schedules, serving
-from culicast.lifecycle.origins import read_origins
+from culicast.lifecycle import catalog
+from culicast.lifecycle.forecasts import ledger
+from culicast.lifecycle.inputs.origins import read_origins
+from culicast.lifecycle.inputs.validation import data_docs, findings_file
 from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.stored import params_of
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry
 from culicast.lifecycle.runs import last_runs
+from culicast.lifecycle.servers import schedules, serving
 from culicast.lifecycle.storage import stored_inputs
-from culicast.lifecycle.validation import data_docs, findings_file
 from culicast.lifecycle.workspace import FORMAT, Workspace
 
 chatter = logging.getLogger("tools")

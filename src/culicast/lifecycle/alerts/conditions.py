@@ -12,15 +12,16 @@ from culicast.core.errors import some
 from culicast.core.files import digest, read_json
 from culicast.core.pages import chance
 from culicast.core.steps import STEP_DAYS, Issue, Step
-from culicast.lifecycle import catalog, ledger, occasions
-from culicast.lifecycle.origins import read_origins
-from culicast.lifecycle.overdue import overdue
+from culicast.lifecycle import catalog
+from culicast.lifecycle.forecasts import ledger, occasions
+from culicast.lifecycle.forecasts.overdue import overdue
+from culicast.lifecycle.forecasts.scorecard import read_scorecard
+from culicast.lifecycle.inputs.origins import read_origins
+from culicast.lifecycle.inputs.validation import findings_file
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry.versions import CHALLENGER, Registry
 from culicast.lifecycle.runs import last_runs
-from culicast.lifecycle.scorecard import read_scorecard
 from culicast.lifecycle.storage import load_inputs
-from culicast.lifecycle.validation import findings_file
 from culicast.lifecycle.workspace import Workspace
 
 _FEWEST_SCORED, _MOST_SCORED = 3, 6  # one step's score is mostly chance

@@ -10,15 +10,16 @@ import httpx
 
 from culicast.core.errors import CulicastError, InputError, some
 from culicast.core.files import scratch
-from culicast.lifecycle import catalog, schedules
-from culicast.lifecycle.cluster import live_nodes
+from culicast.lifecycle import catalog
+from culicast.lifecycle.compute.cluster import live_nodes
+from culicast.lifecycle.compute.ray_train import STORAGE_VARIABLE
+from culicast.lifecycle.compute.shared_ray import shared_ray
 from culicast.lifecycle.doctor.checks import REQUEST_S, Caution, Check
 from culicast.lifecycle.doctor.places import S3_REMEDY, probe_name, try_checkpoints
-from culicast.lifecycle.orchestration import FLOW_PREFIX
 from culicast.lifecycle.params import read_params
-from culicast.lifecycle.ray_train import STORAGE_VARIABLE
 from culicast.lifecycle.registry.versions import Registry
-from culicast.lifecycle.shared_ray import shared_ray
+from culicast.lifecycle.servers import schedules
+from culicast.lifecycle.servers.orchestration import FLOW_PREFIX
 from culicast.lifecycle.workspace import Workspace
 
 _MLFLOW_REMEDY = "Check MLFLOW_TRACKING_URI, MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"

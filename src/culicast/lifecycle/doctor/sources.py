@@ -9,7 +9,7 @@ import httpx
 
 from culicast.core.errors import InputError, UnreachableError
 from culicast.lifecycle.doctor.checks import REQUEST_S, Check
-from culicast.lifecycle.origins import OPEN_METEO, Origin, read_origins, whole_location
+from culicast.lifecycle.inputs.origins import OPEN_METEO, Origin, read_origins, whole_location
 from culicast.lifecycle.workspace import Workspace
 from culicast.sources import s3
 from culicast.sources.fetch import is_remote, without_secrets

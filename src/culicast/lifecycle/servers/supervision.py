@@ -15,7 +15,7 @@ from json import JSONDecodeError
 from typing import Any
 
 from culicast.core.errors import CulicastError
-from culicast.lifecycle.orchestration import START_S, answered, module_command
+from culicast.lifecycle.servers.orchestration import START_S, answered, module_command
 
 _STOP_S = 10
 _LONGEST_PAUSE_S = 300

@@ -10,10 +10,11 @@ from culicast.core.errors import RefusedError
 from culicast.core.language import Message
 from culicast.core.model import Outlook
 from culicast.core.schema import Tables
-from culicast.lifecycle import catalog, ledger
-from culicast.lifecycle.cluster import on_this_machine
-from culicast.lifecycle.gate import label_change
-from culicast.lifecycle.occasions import Occasion, has_seen, too_new
+from culicast.lifecycle import catalog
+from culicast.lifecycle.compute.cluster import on_this_machine
+from culicast.lifecycle.forecasts import ledger
+from culicast.lifecycle.forecasts.occasions import Occasion, has_seen, too_new
+from culicast.lifecycle.gate.checks import label_change
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.stored import opened

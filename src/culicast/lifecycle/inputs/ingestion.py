@@ -12,8 +12,9 @@ from culicast.core.areas import AREAS, read_areas
 from culicast.core.errors import InputError, some
 from culicast.core.schema import Schema, Tables
 from culicast.core.tables import UNREAD, about, read_table
-from culicast.lifecycle import catalog, collecting, pipeline
-from culicast.lifecycle.origins import (
+from culicast.lifecycle import catalog, pipeline
+from culicast.lifecycle.inputs import collecting
+from culicast.lifecycle.inputs.origins import (
     OPEN_METEO,
     Origin,
     absolute,
@@ -22,8 +23,8 @@ from culicast.lifecycle.origins import (
     record_origin,
     whole_location,
 )
+from culicast.lifecycle.inputs.validation import validate
 from culicast.lifecycle.storage import lacks_files, load_inputs, save_input, stored_inputs
-from culicast.lifecycle.validation import validate
 from culicast.lifecycle.workspace import Workspace
 from culicast.sources.fetch import fetched, is_remote, without_secrets
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from culicast.core.errors import InputError
 from culicast.core.metrics import gain, standing
-from culicast.lifecycle import gate
-from culicast.lifecycle.card import model_card
+from culicast.lifecycle.gate import checks
+from culicast.lifecycle.gate.card import model_card
 from culicast.lifecycle.params import GateParams
 from culicast.lifecycle.registry.audit import has_served, history
 from culicast.lifecycle.registry.stored import opened
@@ -26,7 +26,7 @@ def judge(registry: Registry, version: Version, limits: GateParams) -> Version:
     with ExitStack() as stack:
         candidate = stack.enter_context(opened(registry, version))
         champion = stack.enter_context(opened(registry, holder)) if holder else None
-        verdict = gate.judge(candidate, champion, limits)
+        verdict = checks.judge(candidate, champion, limits)
         card = model_card(candidate, verdict)
     client, number = registry.client, str(version.number)
     client.log_text(version.run_id, card, "card.md")
@@ -66,7 +66,7 @@ def compare(
         opened(registry, registry.version(model, max(first, second))) as later,
         opened(registry, registry.version(model, min(first, second))) as earlier,
     ):
-        rows, metric = gate.beside(later, earlier, "other"), later.model.metric
+        rows, metric = checks.beside(later, earlier, "other"), later.model.metric
     if first < second:
         rows = rows.rename(columns={"prediction": "other", "other": "prediction"})
     gains = {rival: gain(metric, rows, rival, limits.resamples) for rival in ("other", "baseline")}

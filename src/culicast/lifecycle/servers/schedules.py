@@ -9,7 +9,7 @@ from typing import Any
 from cronsim import CronSim
 
 from culicast.lifecycle import catalog
-from culicast.lifecycle.origins import read_origins
+from culicast.lifecycle.inputs.origins import read_origins
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry.stored import params_of
 from culicast.lifecycle.registry.versions import CHAMPION, Registry

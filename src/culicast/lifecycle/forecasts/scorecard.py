@@ -6,7 +6,8 @@ import pandas as pd
 
 from culicast.core.export import write_csv
 from culicast.core.schema import Tables
-from culicast.lifecycle import catalog, ledger
+from culicast.lifecycle import catalog
+from culicast.lifecycle.forecasts import ledger
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.storage import load_table
 from culicast.lifecycle.workspace import Workspace

@@ -7,8 +7,8 @@ from pathlib import Path
 from culicast.core.errors import CulicastError, NotReadyError, RefusedError
 from culicast.core.files import write_text
 from culicast.core.steps import Issue, Step
-from culicast.lifecycle import ledger, occasions
-from culicast.lifecycle.occasions import Occasion
+from culicast.lifecycle.forecasts import ledger, occasions
+from culicast.lifecycle.forecasts.occasions import Occasion
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.versions import CHAMPION, Registry

@@ -12,7 +12,7 @@ from typing import Any
 from culicast.core.errors import CulicastError, InputError
 from culicast.core.settings import Team
 from culicast.core.teams import Result, Together, Worker
-from culicast.lifecycle.cluster import POLL_S, Nodes, RoomWatch, live_nodes, results_of
+from culicast.lifecycle.compute.cluster import POLL_S, Nodes, RoomWatch, live_nodes, results_of
 
 STORAGE_VARIABLE = "CULICAST_RAY_STORAGE"
 _RESTARTS = 3

@@ -17,7 +17,7 @@ from typing import Any
 from culicast.core import errors
 from culicast.lifecycle.environment import HEARTBEATS, bypass_proxy_on_loopback
 from culicast.lifecycle.programs import call
-from culicast.lifecycle.serving import served
+from culicast.lifecycle.servers.serving import served
 from culicast.lifecycle.workspace import Workspace
 
 FLOW_PREFIX = "culicast-"  # tells our runs from others' on a shared server

@@ -7,7 +7,8 @@ from typing import Any
 
 from culicast.core.errors import InputError
 from culicast.core.files import file_hash
-from culicast.lifecycle import catalog, ledger
+from culicast.lifecycle import catalog
+from culicast.lifecycle.forecasts import ledger
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.workspace import Workspace
 from culicast.sources.destinations import Destination, destination

@@ -13,7 +13,7 @@ from typing import Any
 from culicast.core.errors import CulicastError, InputError
 from culicast.core.model import Result, Spread, in_turn
 from culicast.core.settings import Resources
-from culicast.lifecycle.shared_ray import shared_ray
+from culicast.lifecycle.compute.shared_ray import shared_ray
 
 _LONGEST_TEMP_PATH = 24  # Ray adds about 80 bytes to it, and a socket's path may have 107
 _TOKEN = secrets.token_hex(32)  # Ray reads it once in a process, so a second start needs the same

@@ -11,9 +11,9 @@ from culicast.core.files import digest
 from culicast.core.schema import FOLDERS, Order, Schema, Spelling
 from culicast.core.tables import read_table
 from culicast.lifecycle import catalog
-from culicast.lifecycle.origins import Origin, absolute, read_origins, whole_location
+from culicast.lifecycle.inputs.origins import Origin, absolute, read_origins, whole_location
+from culicast.lifecycle.inputs.validation import validate
 from culicast.lifecycle.storage import load_inputs
-from culicast.lifecycle.validation import validate
 from culicast.lifecycle.workspace import Workspace
 from culicast.sources.fetch import is_remote
 

@@ -8,10 +8,12 @@ from datetime import date
 from culicast.core.errors import InputError, NotReadyError
 from culicast.core.language import Message
 from culicast.core.steps import Issue, Step
-from culicast.lifecycle import catalog, demo, ledger, schedules
+from culicast.lifecycle import catalog, demo
+from culicast.lifecycle.forecasts import ledger
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
+from culicast.lifecycle.servers import schedules
 from culicast.lifecycle.workspace import Workspace
 
 log = logging.getLogger(__name__)

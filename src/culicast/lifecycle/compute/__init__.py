@@ -1,0 +1,1 @@
+"""Ray: a private one or a team's, for tasks and for Ray Train."""

@@ -1,0 +1,1 @@
+"""Choosing, issuing, recording, scoring and copying out forecasts."""

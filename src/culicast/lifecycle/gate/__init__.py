@@ -1,0 +1,1 @@
+"""Judging versions, and acting on the verdicts."""

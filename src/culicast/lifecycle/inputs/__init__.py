@@ -1,0 +1,1 @@
+"""Where each input comes from, and reading, validating and keeping it."""

@@ -1,0 +1,1 @@
+"""Schedules, and the servers that run them and the console."""
