@@ -1,13 +1,13 @@
 """Getting a file from a path, a URL or S3."""
 
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit, urlunsplit
 
 from culicast.core.errors import InputError, UnreachableError
+from culicast.core.files import scratch
 from culicast.core.grids import check_size
 from culicast.core.tables import about
 from culicast.sources import s3
@@ -37,7 +37,7 @@ def fetched(location: str) -> Iterator[Path]:
         yield Path(location)
         return
     name = PurePosixPath(urlsplit(location).path)
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch() as folder:
         # GDAL goes by the suffix.
         path = Path(folder, "download").with_suffix(name.suffix[:16].rstrip("."))
         _download(location, path)

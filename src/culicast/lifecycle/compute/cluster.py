@@ -11,6 +11,7 @@ from time import monotonic
 from typing import Any
 
 from culicast.core.errors import CulicastError, InputError
+from culicast.core.files import scratch
 from culicast.core.model import Result, Spread, in_turn
 from culicast.core.settings import Resources
 from culicast.lifecycle.compute.shared_ray import shared_ray
@@ -140,16 +141,16 @@ def _local_ray() -> Iterator[None]:
     import ray
 
     short = None if len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="ray", dir=short, ignore_cleanup_errors=True) as folder:
+    with scratch(short, "ray") as folder:
         # Unless this file is in its home, Ray asks the clouds' metadata services where it runs,
         # even with usage statistics off.
-        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
-        home, os.environ["HOME"] = str(Path.home()), folder
+        (folder / "ray_bootstrap_config.yaml").write_text("{}")
+        home, os.environ["HOME"] = str(Path.home()), str(folder)
         try:
             started = ray.init(
                 address="local",
                 include_dashboard=False,
-                _temp_dir=folder,
+                _temp_dir=str(folder),
                 runtime_env={"env_vars": {"HOME": home}},
             )
         finally:

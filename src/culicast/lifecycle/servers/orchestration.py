@@ -10,7 +10,8 @@ import socket
 import subprocess
 import sys
 import urllib.request
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -22,7 +23,6 @@ from culicast.lifecycle.workspace import Workspace
 
 FLOW_PREFIX = "culicast-"  # tells our runs from others' on a shared server
 START_S = 300
-START_LOCK = "Prefect start-up"  # two servers must not build the database's schema at once
 USER = "culicast"
 _STOP_S = 15
 
@@ -38,7 +38,7 @@ def load_flow(workspace: Workspace, name: str, preload: Sequence[str] = ()) -> C
         os.environ.update({k: v for k, v in served(workspace).items() if k.startswith("PREFECT")})
     if os.environ.get("PREFECT_API_URL"):
         return flow_named(name)
-    with workspace.locked(START_LOCK, wait_s=-1):
+    with starting_prefect(workspace):
         api = _start_server()
         flow = flow_named(name)
         for module in preload:
@@ -48,6 +48,23 @@ def load_flow(workspace: Workspace, name: str, preload: Sequence[str] = ()) -> C
         except OSError as error:
             raise errors.CulicastError(f"Prefect's server did not start: {error}") from error
     return flow
+
+
+@contextmanager
+def starting_prefect(workspace: Workspace) -> Iterator[None]:
+    """One server at a time, since the first builds the database's schema."""
+    database, mark = (
+        workspace.state / "prefect" / "prefect.db",
+        workspace.state / "prefect.building",
+    )
+    with workspace.locked("Prefect start-up", wait_s=-1):
+        # Prefect cannot finish a schema that a kill cut short, and it holds no run yet.
+        if mark.exists() or not database.exists():
+            mark.touch()
+            for path in database.parent.glob(f"{database.name}*"):
+                path.unlink()
+        yield
+        mark.unlink(missing_ok=True)
 
 
 def deploy(workspace: Workspace, pool: str) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def up(workspace: Workspace, port: int, announce: Callable[[dict[str, Any]], Non
             listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
             own |= orchestration.own_server(listener, password)
             own["CULICAST_PREFECT_PAGE"] = own["PREFECT_API_URL"].removesuffix("/api")
-            with workspace.locked(orchestration.START_LOCK, wait_s=-1):
+            with orchestration.starting_prefect(workspace):
                 start(_prefect(workspace, listener, own)).ready()
         stack.enter_context(serving.announced(workspace, own))
         command = ["culicast", "-C", root, "console", "--port", str(port), "--json"]

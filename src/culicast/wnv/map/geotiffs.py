@@ -56,11 +56,12 @@ def cloud_optimised(
             image.descriptions = tuple(bands)
             image.update_tags(**tags)
             yield image
-        with staged(path) as draft:
+        # In memory first: GDAL only logs an error on closing a file, as when the disk is full.
+        with staged(path) as draft, rasterio.MemoryFile() as memory:
             # Nearest, since an average of flags or of step numbers would mean nothing.
             rasterio.shutil.copy(
                 plain,
-                draft,
+                memory.name,
                 driver="COG",
                 compress="DEFLATE",
                 level=1,
@@ -68,3 +69,4 @@ def cloud_optimised(
                 bigtiff="IF_SAFER",
                 num_threads=threads,
             )
+            draft.write_bytes(memory.getbuffer())
