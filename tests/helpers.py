@@ -71,6 +71,12 @@ def culicast(*arguments, status=0, prefix=(), **options):
     return done
 
 
+def output(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 def answer(root, *arguments, **options):
     return json.loads(culicast("-C", root, *arguments, "--json", **options).stdout)
 

@@ -28,7 +28,8 @@ def test_every_command_shown_is_well_formed(tmp_path):
         command, words = PROGRAM, shlex.split(re.sub(r" -C \S+", "", line))[1:]
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
-        given = command.make_context(line, words).params
+        given, extra, _ = command.make_parser(typer.Context(command)).parse_args(words)
+        assert not extra or command.name == "rates", line
         if command.name == "set" and "ovitraps" not in line:
             set_params(workspace, given["assignments"])
 

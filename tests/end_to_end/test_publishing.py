@@ -169,7 +169,7 @@ def test_objects_have_their_types_and_nothing_new_costs_two_requests(bucket, tmp
 def test_a_store_that_is_down_is_tried_again_but_a_refusal_is_not(bucket, tmp_path, monkeypatch):
     workspace = workspace_for("s3://no-such-bucket/x", tmp_path / "w")
     issue(workspace, JULY, "July")
-    with pytest.raises(InputError, match=r"s3://no-such-bucket/x.*Check the bucket"):
+    with pytest.raises(InputError, match=r"s3://no-such-bucket/x.*Check the address"):
         publish_forecasts(workspace)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -190,5 +190,5 @@ def test_a_folder_is_relative_to_the_workspace_and_others_can_read_it(tmp_path):
 
 @pytest.mark.parametrize("location", ["https://user:secret@127.0.0.1/x", "s3://", "s3:///x"])
 def test_other_addresses_are_refused_and_not_repeated(location, tmp_path):
-    with pytest.raises(InputError, match=r"^The place .* a folder, or s3://BUCKET/PREFIX$"):
+    with pytest.raises(InputError, match=r"^The place .* a folder, or S3.* variables$"):
         destination(location, MODEL, tmp_path).__enter__()

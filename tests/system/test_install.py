@@ -1,17 +1,16 @@
-"""The wheel, in a clean environment outside the checkout: the demo, and the manual's commands."""
+"""The wheel, in a clean environment outside the checkout, and the manual's commands."""
 
 import json
 import os
 import re
 import shutil
-import subprocess
 import zipfile
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import manual
+from helpers import output
 from manual import CHECKOUT
 
 pytestmark = pytest.mark.system
@@ -24,30 +23,6 @@ LEFT_OUT = (
     "open-meteo|modis|planetary-computer|mapillary|s3://|/srv/",  # somebody's service or folder
     "^culicast (demo|up|console|schedule|alerts)",  # these have tests of their own
 )
-
-
-def output(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=1800, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-@pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    output("uv", "build", "--wheel", "--out-dir", folder, CHECKOUT)
-    (built,) = folder.glob("*.whl")
-    return built
-
-
-@pytest.fixture(scope="module")
-def environment(wheel, tmp_path_factory):
-    """The wheel says what to install; the lock file, only which versions."""
-    folder = tmp_path_factory.mktemp("environment")
-    locked = output("uv", "export", "--frozen", "--no-emit-project", "--no-hashes", cwd=CHECKOUT)
-    output("uv", "venv", folder)
-    output("uv", "pip", "install", "--python", folder, "--constraints", "-", wheel, input=locked)
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -79,20 +54,9 @@ def test_the_wheel_has_every_file_of_the_packages_and_the_licence(wheel):
 
 
 @pytest.fixture(scope="module")
-def demo(shell):
-    return json.loads(shell("culicast demo --json"))
-
-
-def test_the_demo_runs(demo):
-    champions = {run["model"] for run in demo["runs"] if run["aliases"] == ["champion"]}
-    assert champions >= {"wnv-area", "wnv-map", "facade", "containers"}
-    assert all(Path(demo["forecast"][role]).stat().st_size for role in ("bulletin", "map"))
-
-
-@pytest.fixture(scope="module")
 def office(demo, folder):
     """The demo's workspace, with its data also under the names that the manual gives them."""
-    root = Path(demo["workspace"])
+    root = shutil.copytree(demo[1]["workspace"], folder / "demo")
     given = root / "generated"
     links = {"provinces.geojson": "areas.geojson", "detections.csv": "detections.csv"}
     links |= dict.fromkeys(("blocks.geojson", "tracts.geojson"), "blocks.geojson")

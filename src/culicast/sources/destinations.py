@@ -164,12 +164,12 @@ def check_destination(location: str) -> str:
 def destination(location: str, name: str, base: Path) -> Iterator[Destination]:
     """The folder `name` within a location, which may be relative to `base`."""
     failed = f"Could not publish to {check_destination(location)}"
-    if is_remote(location):
-        bucket, prefix = s3.split(location)
-        with s3.explained(failed):
-            yield _Bucket(bucket, f"{prefix.strip('/')}/{name}".lstrip("/"))
-    else:
-        try:
+    try:
+        if is_remote(location):
+            bucket, prefix = s3.split(location)
+            with s3.explained(failed):
+                yield _Bucket(bucket, f"{prefix.strip('/')}/{name}".lstrip("/"))
+        else:
             yield _Folder(base / Path(location).expanduser() / name)
-        except OSError as error:  # a share may be down, or full
-            raise UnreachableError(f"{failed}: {error}") from error
+    except OSError as error:  # a share may be down, or full
+        raise UnreachableError(f"{failed}: {error}") from error
