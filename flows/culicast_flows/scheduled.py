@@ -1,6 +1,7 @@
 """The flow behind every deployment."""
 
 import logging
+import time
 from typing import Any
 
 from prefect import flow
@@ -17,6 +18,8 @@ def scheduled(root: str, work: str, options: dict[str, Any]) -> Any:
     """Do the work of the flow with that entry point, unless another run has done it."""
     for name in ("culicast", "tools"):
         logging.getLogger(name).setLevel(logging.INFO)
+    # A worker starts a run some seconds ahead, when its forecast would not be due yet.
+    time.sleep(max(0, flow_run.scheduled_start_time.timestamp() - time.time()))
     job = f"{work} {options.get('model', '')}".strip()
     with turn(Workspace.at(root), job, flow_run.scheduled_start_time) as needed:
         if needed:

@@ -14,6 +14,12 @@ from manual import CHECKOUT
 ONLY_LOOPBACK = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$0" "$@"']
 
 
+def pytest_collection_modifyitems(items):
+    """The long files first, in an order that keeps both processes busy to the end."""
+    first = ["test_drill", "test_demo", "test_team", "test_install"]
+    items.sort(key=lambda item: [*first, item.path.stem].index(item.path.stem))
+
+
 @pytest.fixture(scope="session")
 def made_once(tmp_path_factory, worker_id):
     """Gives a folder that `make` has filled, in whichever of pytest's processes asked first."""

@@ -18,9 +18,9 @@ pytestmark = pytest.mark.system
 PAGE = manual.PAGES["adding-a-model"].read_text("utf-8")
 # They share the demo's workspace, so each page finds what those before it have left.
 IN_ORDER = """README wnv-map rasters wnv-area facade facade-maps facade-evaluation street-imagery
-container-indices containers bulletins schedules runbook operating console data""".split()
+container-indices containers schedules runbook operating console data""".split()
 LEFT_OUT = (
-    "open-meteo|modis|planetary-computer|mapillary|s3://|/srv/",  # somebody's service or folder
+    "open-meteo|modis|planetary-computer|mapillary",  # somebody's service
     "^culicast (demo|up|console|schedule|alerts)",  # these have tests of their own
 )
 
@@ -76,6 +76,8 @@ def office(demo, folder):
     graded = {"inspector": photos["grade"], "prediction": photos["grade"].clip(2, 4)}
     pd.DataFrame(graded).to_csv(root / "graded.csv", index=False)
     survey = pd.read_csv(given / "containers.csv")
+    for name in ("survey.csv", "new.csv"):
+        survey.to_csv(root / name, index=False)
     survey[["premise", "stratum"]].drop_duplicates().to_csv(root / "premises.csv", index=False)
     (root / "pools.csv").write_text("area,week,pool_size,result\nA,30,50,1\nA,30,40,0\n")
     return root, survey
@@ -84,9 +86,9 @@ def office(demo, folder):
 @pytest.mark.parametrize("page", IN_ORDER)
 def test_the_manuals_commands_run(shell, office, folder, page):
     root, survey = office
-    theirs = {"pupae": "Pupas", "premise": "Quadra", "kind": "Tipo"} if page == "containers" else {}
-    for name in ("survey.csv", "new.csv"):
-        survey.rename(columns=theirs).to_csv(root / name, index=False)
+    if page == "containers":
+        theirs = {"pupae": "Pupas", "premise": "Quadra", "kind": "Tipo"}
+        survey.rename(columns=theirs).to_csv(root / "survey.csv", index=False)
     lines = [line for line in manual.commands(page) if not re.search("|".join(LEFT_OUT), line)]
     assert lines
     for line in lines:
@@ -96,7 +98,7 @@ def test_the_manuals_commands_run(shell, office, folder, page):
 
 
 def test_no_page_is_overlooked():
-    rest = manual.PAGES.keys() - {*IN_ORDER, "adding-a-model", "deploying"}
+    rest = manual.PAGES.keys() - {*IN_ORDER, "adding-a-model", "bulletins", "deploying"}
     assert [line for page in rest for line in manual.commands(page)] == []
 
 

@@ -96,7 +96,8 @@ def test_a_schedule_trains_on_both_nodes_and_a_fresh_clone_reproduces_it(
         run = scheduled_run(team)
         assert run["state_type"] == "COMPLETED", worker.log.read_text()
         assert run["auto_scheduled"]
-        assert run["start_time"] >= run["expected_start_time"]
+        began = team.culicast("status")["last_runs"][f"retrain {MODEL}"]["started"]
+        assert began[:19] >= run["expected_start_time"][:19]
         assert nodes_that_fitted(team) == {"127.0.0.2", "127.0.0.3"}
         for node in team.ray.nodes:
             assert not list(Path(f"/proc/{node.process.pid}/root{tmp_path}").iterdir())
@@ -119,7 +120,7 @@ def set_up_workspace(team, generated):
     team.run(PROGRAMS / "dvc", "remote", "add", "--default", "store", "s3://store/dvc")
     team.run("git", "init", "--bare", "--initial-branch=main", team.folder / "origin")
     team.run("git", "remote", "add", "origin", team.folder / "origin")
-    team.run(*"git -c user.name=Ada -c user.email=ada@localhost commit -am Share".split())
+    team.run(*"git -c user.name=test -c user.email=test@localhost commit -am Share".split())
     team.run("git", "push", "origin", "main")
 
 
