@@ -35,6 +35,8 @@ def serve(
             "Choose another --port or --host"
         ) from error
     with listener, suppress(KeyboardInterrupt):
+        # asyncio leaves this off on a socket that it is handed, which holds up each page by 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         bound, port = listener.getsockname()[:2]
         address = ipaddress.ip_address(bound)
         shown = "localhost" if address.is_unspecified else f"[{bound}]" if ":" in bound else bound
