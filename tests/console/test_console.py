@@ -14,9 +14,10 @@ from culicast.console.stored_files import inside
 from culicast.core.errors import InputError
 from culicast.core.metrics import describe_gain
 from culicast.lifecycle.inputs.validation import data_docs
+from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.servers import tokens
-from culicast.lifecycle.status import input_states, roles, status
+from culicast.lifecycle.status import input_states, status
 from culicast.lifecycle.storage import save_input
 from helpers import MODEL
 

@@ -4,20 +4,31 @@ import shutil
 import subprocess
 import time
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
 import pandas as pd
 import psutil
 import pytest
 
+from culicast.core.steps import Step
 from culicast.lifecycle.creation import create
 from culicast.lifecycle.environment import with_own_programs
+from culicast.lifecycle.gate import promotion
 from culicast.lifecycle.inputs.origins import Origin, record_origin
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.workspace import Workspace
 from culicast.wnv.area.generate import generate
-from helpers import MODEL, PROGRAMS, QUICK_SETTINGS, answer, culicast, with_noise_labels
+from helpers import (
+    MODEL,
+    PROGRAMS,
+    QUICK_SETTINGS,
+    answer,
+    culicast,
+    register_version,
+    with_noise_labels,
+)
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +129,22 @@ def test_dvc_repro_alone_works_and_registers_nothing(root):
     subprocess.run(["dvc", "repro"], cwd=root, env=variables, check=True, capture_output=True)
     assert (root / "results" / MODEL / "metrics.json").read_text() != before
     assert len(Registry(Workspace.at(root)).versions(MODEL)) == 1
+
+
+def test_a_due_forecast_goes_out_once_and_reaches_its_readers(root, inputs):
+    workspace = Workspace.at(root)
+    all_year = [f"{MODEL}.{each}" for each in ("first_step=1", "last_step=23", "issue_day=1")]
+    set_params(workspace, [*all_year, "schedule.forecast=00:00", "publish.to=for readers"])
+    number = register_version(workspace, inputs)
+    promotion.promote(Registry(workspace), MODEL, number, force=True, reason="any day will do")
+    (issued,) = answer(root, "forecast", "--due")
+    day = date.fromisoformat(issued["as_of"])
+    assert issued["forecasts"][0]["late"] == (day > Step.of(day).start)
+    latest = root / "for readers" / MODEL / "latest.csv"
+    assert latest.read_bytes() == Path(issued["bulletin"]).read_bytes()
+    latest.unlink()
+    assert answer(root, "forecast", "--due") == []
+    assert latest.exists()
 
 
 def test_italy_from_an_empty_workspace_to_a_bulletin(italy, tmp_path):

@@ -112,16 +112,7 @@ def test_folds_hold_whole_groups_and_are_as_even_as_those_allow(sizes, seed):
     folds = deal_folds(photos, 5, seed)
     assert folds.groupby(photos["group"]).nunique().max() == 1
     assert folds.nunique() == 5
-    held = folds.value_counts()
-    assert held.max() <= max(1.3 * held.min(), held.min() + max(sizes))
-
-
-def test_old_groups_keep_their_folds_when_photos_come_and_go():
-    sizes = np.random.default_rng(0).integers(1, 30, 220)
-    photos = pd.DataFrame({"group": np.repeat(range(220), sizes), "truth": 3})
-    before = deal_folds(photos[photos["group"] < 200], 5, 0)
-    after = deal_folds(photos.sample(frac=0.95, random_state=0), 5, 0)
-    assert (before - after).dropna().eq(0).mean() > 0.95
+    assert np.ptp(folds.value_counts()) <= max(sizes)
 
 
 def test_each_shard_is_opened_once(tmp_path, monkeypatch):

@@ -33,7 +33,7 @@ def _show_event(event: "Event", message: str) -> None:
 def list_(model: Name) -> None:
     """List a model's versions."""
     registry = _registry(model)
-    from culicast.lifecycle.status import roles
+    from culicast.lifecycle.registry.roles import roles
 
     held = roles(registry, model)
     versions = [

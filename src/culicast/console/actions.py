@@ -12,7 +12,7 @@ from culicast.core.errors import InputError, RefusedError
 from culicast.lifecycle import catalog
 from culicast.lifecycle.gate import judging, promotion
 from culicast.lifecycle.params import read_params
-from culicast.lifecycle.status import roles
+from culicast.lifecycle.registry.roles import roles
 
 router = APIRouter(prefix="/models/{model}")
 Action = Literal["promote", "rollback", "freeze", "unfreeze"]

@@ -9,9 +9,10 @@ from starlette.responses import Response
 from culicast.console.login import Viewer, Visit
 from culicast.console.views import PAGE_SIZE, PageNumber, paged
 from culicast.lifecycle import catalog
+from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.versions import LAST_NUMBER, Version
 from culicast.lifecycle.servers import serving
-from culicast.lifecycle.status import model_states, roles
+from culicast.lifecycle.status import model_states
 
 router = APIRouter(prefix="/models")
 

@@ -7,7 +7,6 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
 from culicast.core.cells import plain
-from culicast.core.files import digest
 from culicast.facade.duplicates import link_near_duplicates
 from culicast.facade.quality import looks
 
@@ -15,7 +14,6 @@ UNNAMED = "photo "  # begins the name of a group that the user gave none
 SAME_SPOT_METRES = 8  # any more would chain whole streets together
 _METRES_IN_DEGREE = 111_320
 _NEIGHBOURS = 32
-_LOPSIDED = 1.3  # a fold's graded photos, over the smallest fold's
 
 
 def join_groups(ratings: pd.DataFrame) -> pd.Series:
@@ -47,22 +45,10 @@ def _at_one_spot(rows: pd.DataFrame, named: NDArray[np.bool_]) -> list[tuple[int
 
 
 def deal_folds(photos: pd.DataFrame, folds: int, seed: int) -> pd.Series:
-    """Each group goes to the fold that its name draws, unless that leaves the folds lopsided.
-
-    So when photos are added or removed, nearly all groups stay where they were, and the gate
-    compares two versions on like folds.
-    """
-    counts = photos.groupby("group")["truth"].count()
-    sizes = counts.to_numpy()
-    draws = np.array(
-        [[int(digest(seed, name, fold)[:8], 16) for fold in range(folds)] for name in counts.index]
-    )
-    dealt = draws.argmax(axis=1)
-    while True:
-        held = np.bincount(dealt, sizes, folds)
-        least, theirs = held.argmin(), held[dealt]
-        helps = (theirs > _LOPSIDED * held[least]) & (sizes > 0) & (sizes < theirs - held[least])
-        if not helps.any():
-            return photos["group"].map(pd.Series(dealt, counts.index))
-        movable = np.flatnonzero(helps & (theirs == theirs[helps].max()))
-        dealt[movable[draws[movable, least].argmax()]] = least
+    """Whole groups, the largest first, each to the fold with the fewest graded photos."""
+    sizes = photos.groupby("group")["truth"].count().sample(frac=1, random_state=seed)
+    held, dealt = np.zeros(folds, int), {}
+    for name, size in sizes.sort_values(ascending=False, kind="stable").items():
+        dealt[name] = int(held.argmin())
+        held[dealt[name]] += size
+    return photos["group"].map(dealt)

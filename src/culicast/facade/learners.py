@@ -48,8 +48,7 @@ def on_frozen(
         (
             rows,
             photos["truth"].to_numpy()[rows].astype(int),
-            # With the folds' own seed, these parts would be those folds, less one.
-            deal_folds(photos.iloc[rows], PARTS, -1 - recipe.seed).to_numpy(),
+            deal_folds(photos.iloc[rows], PARTS, recipe.seed).to_numpy(),
         )
         for rows in _training_rows(photos, params.folds)
     ]

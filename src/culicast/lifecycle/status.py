@@ -1,19 +1,18 @@
 """A workspace at a glance. It takes no lock, so it answers during a run."""
 
 import logging
-from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 import pyarrow.parquet
 
 from culicast.core.errors import CulicastError
-from culicast.core.files import digest, read_json
+from culicast.core.files import read_json
 from culicast.lifecycle import catalog
 from culicast.lifecycle.forecasts import ledger
 from culicast.lifecycle.inputs.origins import read_origins
 from culicast.lifecycle.inputs.validation import data_docs, findings_file
-from culicast.lifecycle.registry import audit
+from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.stored import params_of
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry
 from culicast.lifecycle.runs import last_runs
@@ -22,50 +21,6 @@ from culicast.lifecycle.storage import stored_inputs
 from culicast.lifecycle.workspace import FORMAT, Workspace
 
 chatter = logging.getLogger("tools")
-
-
-@dataclass(frozen=True)
-class Roles:
-    """Which versions hold a model's aliases, and how that came about."""
-
-    model: str
-    champion: int | None
-    challenger: int | None
-    events: list[audit.Event]
-
-    @property
-    def frozen(self) -> bool:
-        return audit.is_frozen(self.events)
-
-    @property
-    def ungated(self) -> list[str]:
-        """The aliases that the history does not explain: they were changed in MLflow itself."""
-        found = [CHAMPION] if self.champion != audit.logged_champion(self.events) else []
-        last = next((e.version for e in self.events[::-1] if e.action == "challenge"), None)
-        waiting = None if last is None or audit.has_served(self.events, last) else last
-        # A crash in mid-promotion leaves the new champion with both aliases.
-        return found if self.challenger in (None, waiting, self.champion) else [*found, CHALLENGER]
-
-    @property
-    def warnings(self) -> list[str]:
-        holders = {CHAMPION: self.champion, CHALLENGER: self.challenger}
-        return [
-            f"{self.model}'s {alias} is ungated: the alias was "
-            f"{f'moved to version {holders[alias]}' if holders[alias] else 'removed'} in MLflow "
-            "itself, not through the gate."
-            for alias in self.ungated
-        ]
-
-    @property
-    def stamp(self) -> str:
-        """It differs after any change, so a decision can be tied to what its maker saw."""
-        return digest(self.champion, self.challenger, len(self.events))
-
-
-def roles(registry: Registry, model: str) -> Roles:
-    registry = registry.snapshot()
-    aliases, events = registry.aliases(model), audit.history(registry, model)
-    return Roles(model, aliases.get(CHAMPION), aliases.get(CHALLENGER), events)
 
 
 def status(workspace: Workspace) -> dict[str, Any]:
