@@ -19,7 +19,7 @@ import servers
 from culicast.lifecycle.creation import create
 from culicast.lifecycle.inputs.origins import Origin, record_origin
 from culicast.lifecycle.params import set_params
-from helpers import MODEL, PROGRAMS, QUICK_SETTINGS, answer
+from helpers import MODEL, PROGRAMS, answer
 from processes import Service, free_ports
 from ray_nodes import ray_cluster
 
@@ -45,7 +45,9 @@ class Team:
         )
         database = self.databases.uri("prefect", "postgresql+asyncpg")
         self.prefect = enter(servers.prefect_server(folder / "prefect", database))
-        self.ray = enter(ray_cluster(2, hidden=[folder], variables=s3.variables))
+        # A worker reports its tasks once a second by default, and may be gone before that.
+        prompt = {"RAY_task_events_report_interval_ms": "50"}
+        self.ray = enter(ray_cluster(2, hidden=[folder], variables=s3.variables | prompt))
         self.variables = os.environ | {
             "CULICAST_RAY_STORAGE": "s3://store/checkpoints",
             "PREFECT_HOME": str(folder / "prefect-client"),
@@ -113,7 +115,7 @@ def test_a_schedule_trains_on_both_nodes_and_a_fresh_clone_reproduces_it(
 def set_up_workspace(team, generated):
     workspace = create(team.root)
     every_minute = ["schedule.retrain=* * * * *", "schedule.ingest="]
-    set_params(workspace, [*QUICK_SETTINGS, *every_minute])
+    set_params(workspace, every_minute)  # the whole search, which one node cannot finish at once
     for name, path in generated.items():
         team.s3.upload_file(str(path), "store", f"inputs/{path.name}")
         record_origin(workspace, name, Origin(location=f"s3://store/inputs/{path.name}"))
