@@ -7,7 +7,6 @@ import base64
 import hashlib
 import io
 import math
-from datetime import date
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
@@ -71,10 +70,6 @@ def chance(probability: float) -> str:
     if math.isnan(probability):
         return Message("unknown")
     return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
-
-
-def day(value: date) -> str:
-    return ENGLISH.say(value)
 
 
 def embedded(figure: "Figure") -> str:

@@ -16,7 +16,7 @@ from culicast.lifecycle.forecasts import ledger
 from culicast.lifecycle.forecasts.occasions import Occasion, has_seen, too_new
 from culicast.lifecycle.gate.checks import label_change
 from culicast.lifecycle.params import read_params
-from culicast.lifecycle.registry import audit
+from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
 from culicast.lifecycle.storage import save_table
@@ -101,8 +101,7 @@ def issue(
 
 
 def _check_gated(registry: Registry, version: Version) -> list[str]:
-    logged = audit.logged_champion(audit.history(registry, version.model))
-    if CHAMPION not in version.aliases or logged == version.number:
+    if CHAMPION not in version.aliases or CHAMPION not in roles(registry, version.model).ungated:
         return []
     return [
         Message(

@@ -30,6 +30,13 @@ def artifact_root(workspace: Workspace) -> str:
     return workspace.root.as_uri() + _ARTIFACTS
 
 
+def make_ready(workspace: Workspace) -> None:
+    """Before anything opens it."""
+    if not database(workspace).exists():
+        create(workspace)
+    follow_move(workspace)
+
+
 def create(workspace: Workspace) -> None:
     """Build the schema aside, since MLflow cannot finish one that a crash cut short."""
     from mlflow import MlflowClient

@@ -101,9 +101,7 @@ class Registry:
         from mlflow import MlflowClient
 
         if self.is_embedded:
-            if not embedded.database(self.workspace).exists():
-                embedded.create(self.workspace)
-            embedded.follow_move(self.workspace)
+            embedded.make_ready(self.workspace)
         return MlflowClient(self.uri, self.uri)
 
     @property

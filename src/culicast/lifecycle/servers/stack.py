@@ -108,9 +108,7 @@ def _prefect(workspace: Workspace, listener: socket.socket, own: dict[str, str])
 
 def _mlflow(workspace: Workspace, page: str, password: str, stack: ExitStack) -> Service:
     """Only a page: Culicast itself still opens the registry's files."""
-    if not embedded.database(workspace).exists():
-        embedded.create(workspace)
-    embedded.follow_move(workspace)
+    embedded.make_ready(workspace)
     logins = workspace.make_secrets() / "mlflow"
     shutil.rmtree(logins, ignore_errors=True)  # MLflow would keep an earlier password
     logins.mkdir(mode=0o700)
