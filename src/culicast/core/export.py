@@ -1,4 +1,4 @@
-"""Writing tables that people open in a spreadsheet, and reading their text back."""
+"""Writing tables as CSV that a spreadsheet opens safely, and reading their text back."""
 
 import re
 from collections.abc import Iterable
@@ -16,13 +16,23 @@ _SIGNED_NUMBER = re.compile(r"[+-][0-9.,]*([eE][+-]?[0-9]+)?")  # or a sign alon
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """A table that programs read."""
+    _write(path, [table], "utf-8")
+
+
+def write_sheet(path: Path, table: pd.DataFrame) -> None:
+    """A CSV for people. Without its byte-order mark, Excel on Windows would garble São José."""
+    write_sheet_parts(path, [table])
+
+
+def write_sheet_parts(path: Path, parts: Iterable[pd.DataFrame]) -> None:
+    """As `write_sheet`, for a table that is never whole in memory."""
+    _write(path, parts, "utf-8-sig")
+
+
+def _write(path: Path, parts: Iterable[pd.DataFrame], encoding: str) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    write_csv_parts(path, [table])
-
-
-def write_csv_parts(path: Path, parts: Iterable[pd.DataFrame]) -> None:
-    """As `write_csv`, for a table that is never whole in memory."""
-    with staged(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with staged(path) as draft, draft.open("w", encoding=encoding, newline="") as file:
         for number, part in enumerate(parts):
             safe = part.rename(columns=_as_text)
             for at, (_, cells) in enumerate(part.items()):  # a user's columns may share a name

@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 
 from culicast.core.errors import InputError
-from culicast.core.export import write_csv_parts
+from culicast.core.export import write_sheet_parts
 from culicast.core.files import file_hash
 from culicast.core.schema import Column, Schema, Spelling, required
 from culicast.core.tables import read_table
@@ -70,7 +70,7 @@ def score_folder(
             for row in _answered(batch, folder, scorer, version, kept, counts)
         )
         shown = iter(with_progress(rows, "Grading photos", len(names)))
-        write_csv_parts(out, (_table(b, manifest) for b in _batches(shown, _WRITTEN_AT_ONCE)))
+        write_sheet_parts(out, (_table(b, manifest) for b in _batches(shown, _WRITTEN_AT_ONCE)))
         with kept:
             kept.execute("REPLACE INTO written VALUES (?)", [file_hash(out)])
     return {
