@@ -10,6 +10,7 @@ from culicast.core.cells import NO_VALUE, as_text, is_total, parse_column
 from culicast.core.errors import InputError, name_rows
 from culicast.core.export import unguarded
 from culicast.core.schema import Column, Spelling
+from culicast.core.units import UNITS, unit_named
 
 _DASHES = {"-", "--", "\u2013", "\u2014"}
 _UNIT = re.compile(
@@ -48,7 +49,10 @@ def without_filler(grid: pd.DataFrame, label: str) -> pd.DataFrame:
     for rows, what in ((grid.index[:start], "units"), (grid.index[end:], "totals or notes")):
         if len(rows):
             log.warning("%s, %s: left out as %s", label, name_rows(rows), what)
-    return grid.iloc[start:end]
+    stated = _said(grid.iloc[0]) if start else {}
+    data = grid.iloc[start:end]
+    data.attrs[UNITS] = {grid.columns[at]: text for at, text in stated.items()}
+    return data
 
 
 def _said(row: pd.Series) -> dict[int, str]:
@@ -64,7 +68,7 @@ def _starts_with_units(grid: pd.DataFrame) -> bool:
         return len(said) < grid.shape[1] or len(said) > 2  # a dash or two may be results
     below = grid.iloc[1:_NEARBY_ROWS, list(units)].astype("str")
     # An L above other sizes is a size.
-    return all(map(_UNIT.fullmatch, units.values())) and any(
+    return all(_UNIT.fullmatch(text) or unit_named(text) for text in units.values()) and any(
         cells.str.match(_NUMBER.pattern).mean() > 0.5 for _, cells in below.items()
     )
 
