@@ -18,6 +18,7 @@ from culicast.cli import (
     flows,
     models,
     serve,
+    status,
     wnv,
     workspace,
 )
@@ -27,6 +28,7 @@ _ANYWHERE = ("--json", "--verbose")
 
 app = group("Forecasts and models for mosquito-borne disease control.")
 app.add_typer(workspace.app)
+app.add_typer(status.app)
 app.add_typer(flows.app)
 app.add_typer(serve.app)
 app.add_typer(console.app)
