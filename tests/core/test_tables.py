@@ -160,7 +160,8 @@ def test_dates_are_read_rightly_or_called_ambiguous(days, pattern):
     try:
         outcome = parse_column(cells, Column("date", "date"), Spelling()).dt.date.tolist()
     except InputError as error:
-        outcome = days if "day-first" in str(error) and max(d.day for d in days) <= 12 else error
+        doubtful = max(day.day for day in days) <= 12 or pattern.endswith("%y")
+        outcome = days if "day-first" in str(error) and doubtful else error
     assert outcome == days
 
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -26,6 +27,10 @@ Columns = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="OURS=THEIRS", help="Read a column under another name."),
 ]
+Values = Annotated[
+    list[str] | None,
+    typer.Option("--value", metavar="COLUMN:THEIRS=OURS", help="Read a value under another word."),
+]
 Ignored = Annotated[
     list[str] | None, typer.Option("--ignore", metavar="COLUMN", help="Leave a column out.")
 ]
@@ -42,7 +47,10 @@ Sheet = Annotated[
 
 
 def spelling(
-    columns: list[str] | None, ignored: list[str] | None = None, **rest: Any
+    columns: list[str] | None,
+    ignored: list[str] | None = None,
+    values: list[str] | None = None,
+    **rest: Any,
 ) -> "Spelling":
     from culicast.core.schema import Spelling
 
@@ -52,4 +60,9 @@ def spelling(
         if not ours.strip() or not theirs.strip():
             raise InputError(f"--column {pair!r} is not OURS=THEIRS")
         renamed[ours.strip()] = theirs
-    return Spelling(columns=renamed, ignore=tuple(ignored or ()), **rest)
+    reworded: dict[str, dict[str, str]] = {}
+    for given in values or ():
+        if not (parts := re.fullmatch(r"([^:]+):(.*)=([^=]*)", given)):
+            raise InputError(f"--value {given!r} is not COLUMN:THEIRS=OURS")
+        reworded.setdefault(parts[1].strip(), {})[parts[2]] = parts[3]
+    return Spelling(columns=renamed, values=reworded, ignore=tuple(ignored or ()), **rest)

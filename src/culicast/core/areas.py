@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from culicast.core.cells import respelled
 from culicast.core.errors import InputError, name_rows, some
+from culicast.core.faults import TableError, in_rows
 from culicast.core.grids import check_parquet, check_size, check_unpacked, without_bytes
 from culicast.core.schema import Column, Schema, Spelling, required
 from culicast.core.tables import about, parse_grid
@@ -25,6 +26,7 @@ AREAS = Schema(
     (required("area"), Column("name"), Column("surveilled", "flag")),
     unique=("area",),
     polygons=True,
+    groups=("area",),
 )
 MAX_AREAS = 20_000
 LON_LAT = "EPSG:4326"
@@ -143,10 +145,10 @@ def locate(table: pd.DataFrame, areas: gpd.GeoDataFrame) -> pd.DataFrame:
         points = table.loc[ids.isna(), ["lon", "lat"]].dropna()
         if len(points):
             found, remedy = containing(points, areas)
-            if found.isna().any():
-                rows = name_rows(found.index[found.isna()])
-                raise InputError(f"{rows}: the point lies in no area; {remedy}")
             ids = ids.fillna(found)
+            if len(outside := found.index[found.isna()]):
+                fault = in_rows(outside, f"the point lies in no area; {remedy}", "area")
+                raise TableError([fault], table.assign(area=ids))
     return table.assign(area=ids)
 
 

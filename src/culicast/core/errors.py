@@ -1,6 +1,7 @@
 """Errors meant for users. Each names the place and the remedy, and carries an exit status."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 
@@ -19,7 +20,7 @@ class NotReadyError(InputError):
 
 
 class RefusedError(CulicastError):
-    """The gate or a lock said no."""
+    """The gate, a lock or the comparison with stored data said no."""
 
     exit_status = 3
 
@@ -30,7 +31,8 @@ class UnreachableError(CulicastError):
 
 def packed(error: CulicastError) -> dict[str, Any]:
     """As JSON, for another process."""
-    return {"kind": type(error).__name__, "error": str(error)}
+    kind = next(each for each in type(error).__mro__ if each.__module__ == __name__)
+    return {"kind": kind.__name__, "error": str(error)}
 
 
 def unpacked(note: Mapping[str, Any]) -> CulicastError:
@@ -44,9 +46,10 @@ def some(items: Iterable[object], most: int = 5) -> str:
     return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
 
 
-def name_rows(rows: Iterable[object], values: Iterable[object] | None = None) -> str:
+def name_rows(rows: Collection[object], values: Iterable[object] | None = None) -> str:
     """Give 'row 4' or 'rows 4, 9', with each row's value where there is one."""
-    named = [str(row) for row in rows]
+    named = [str(row) for row in islice(rows, 5)]
     if values is not None:
-        named = [f"{row} ({str(value)[:40]!r})" for row, value in zip(named, values, strict=True)]
-    return f"{'row' if len(named) == 1 else 'rows'} {some(named)}"
+        named = [f"{row} ({str(value)[:40]!r})" for row, value in zip(named, values, strict=False)]
+    more = f" and {len(rows) - len(named):,} more" if len(rows) > len(named) else ""
+    return f"{'row' if len(named) == 1 else 'rows'} {', '.join(named)}{more}"

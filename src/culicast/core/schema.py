@@ -9,6 +9,7 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field
 
+from culicast.core.faults import Fault
 from culicast.core.settings import Settings
 
 Tables = Mapping[str, pd.DataFrame]
@@ -27,6 +28,10 @@ class Column:
     past: bool = False  # no date after today
     not_before: str | None = None  # another date column
     words: Mapping[str, str] = field(default_factory=dict)  # for "word": spelling -> meaning
+    default: float | bool | None = None  # what every row has, if the file lacks the column
+    # Whether a column of another name, given with its distinct cells, may be this one.
+    resembled_by: Callable[[str, Sequence[object]], bool] | None = None
+    private: bool = False  # no message quotes its cells
 
 
 def required(name: str, kind: Kind = "text") -> Column:
@@ -88,6 +93,21 @@ class Schema:
     locate: Callable[[pd.DataFrame, pd.DataFrame], pd.DataFrame] | None = None
     collector: Collector | None = None  # for an input that is not one table
     rules: tuple[Rule, ...] = ()
+    # Finds the cells that can be read, but cannot be true.
+    implausible: Callable[[pd.DataFrame], Sequence[Fault]] | None = None
+    # Empties the cells that could identify a person, once they have served to locate the row.
+    anonymise: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+    # For the comparison with stored data: the columns by which a row is known again (by default,
+    # `unique`), those whose values must not vanish, and which rows are positive.
+    identity: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    positive: Callable[[pd.DataFrame], pd.Series] | None = None
+
+    @property
+    def can_roll(self) -> bool:
+        """Whether a source may hold only its recent rows."""
+        dated = any(column.name == "date" and column.required for column in self.columns)
+        return dated and self.collector is None
 
     def column(self, name: str) -> Column | None:
         return next((column for column in self.columns if column.name == name), self.others)
@@ -97,7 +117,9 @@ class Spelling(Settings):
     """The user's answers to what a file cannot say for itself."""
 
     columns: dict[str, str] = Field(default_factory=dict)  # ours -> theirs
+    values: dict[str, dict[str, str]] = Field(default_factory=dict)  # by column: theirs -> ours
     ignore: tuple[str, ...] = ()
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
+    timezone: str = "UTC"  # whose days count, where a time states its own zone
