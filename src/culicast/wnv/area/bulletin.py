@@ -64,6 +64,7 @@ def publish(tables: Tables, params: AreaParams, outlook: Outlook, folder: Path) 
         "issue": issue,
         "outlook": outlook,
         "notes": notes,
+        "hosts": [_HOSTS[host] for host in _HOSTS if (tables["detections"]["host"] == host).any()],
         "areas": shown.to_dict("records"),
         "watched": watched.to_dict("records"),
         "drivers_of": drivers,

@@ -11,8 +11,9 @@ from culicast.wnv.demo import DATE, GENERATE
 from culicast.wnv.inputs import DETECTIONS, RASTERS, WEATHER
 
 _CARD = """\
-Gives the chance that a positive West Nile detection, in any host, is dated in an area and a 16-day
-step. It helps a health office to rank areas for surveillance and to prepare blood-donor screening.
+Gives the chance that a positive West Nile detection, in a host that its data cover, is dated in an
+area and a 16-day step. It helps a health office to rank areas for surveillance and to prepare
+blood-donor screening.
 
 It forecasts detections, not infections: an area that tests little looks quiet. It needs earlier
 seasons from the same areas, and its skill is known only for the seasons in its backtest.

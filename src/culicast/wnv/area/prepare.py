@@ -78,7 +78,10 @@ def _located(table: pd.DataFrame, areas: pd.DataFrame) -> pd.DataFrame:
     table = locate(table, areas)
     # The flows validate this, but `dvc repro` alone does not.
     if strange := sorted(set(table["area"]) - set(areas["area"]), key=str):
-        raise InputError(f"detections names areas that `areas` lacks: {some(strange)}")
+        raise InputError(
+            f"The stored detections have areas that `areas` lacks ({some(strange)}); read them "
+            "anew with `culicast ingest`"
+        )
     return table
 
 
