@@ -9,9 +9,9 @@ import pytest
 from culicast.core.errors import InputError, UnreachableError
 from culicast.lifecycle import revisions
 from culicast.lifecycle.creation import create
-from culicast.lifecycle.inputs.ingestion import add_input, read_input, remove_input, stored
-from culicast.lifecycle.inputs.origins import Origin, read_origins
-from culicast.lifecycle.inputs.validation import data_docs
+from culicast.lifecycle.inputs.ingestion import add_input, read_input, remove_input, store, stored
+from culicast.lifecycle.inputs.origins import Origin, read_origins, whole_location
+from culicast.lifecycle.inputs.suites import data_docs
 from culicast.lifecycle.workspace import Workspace
 from helpers import MODEL, web_server
 
@@ -37,9 +37,10 @@ def workspace(generated, tmp_path_factory):
         ("detections", HEAD + "2023-08-02,G01,bird,1,2023-08-01", "row 3: reported is before"),
         ("detections", HEAD + "2023-08-02,G0", "row 3: host is empty"),
         ("detections", HEAD + ",G01,bird,1,\n" * 8, "rows 3, 4, 5, 6, 7 and 3 more: date is empty"),
+        ("detections", HEAD + "2023-08-02,G01,bird,9999,", "row 3 .* count looks like a stand-in"),
         ("weather", "area,date\nG01,2023-08-01", "has no variable column"),
         ("weather", "area,date,t\nG01,2023-08-01,1\ng01,2023-08-01,2", "rows 2, 3: the same area"),
-        ("weather", "area,date,t\nG01,2023-08-01,-9999", "row 2 .* t must be at least"),
+        ("weather", "area,date,t\nG01,2023-08-01,-9999", "row 2 .* t looks like a stand-in"),
     ],
 )
 def test_a_failure_names_its_rows_and_keeps_the_last_good_data(
@@ -63,10 +64,11 @@ def test_points_get_areas_and_other_columns_are_not_kept(workspace, tmp_path):
     path = tmp_path / "points.csv"
     path.write_text(f"date,host,lon,lat,patient\n2023-08-01,Humans,{point.x},{point.y},Someone\n")
     origin = Origin(location=str(path), complete_through=date(2023, 9, 1))
-    add_input(workspace, "detections", origin)
+    add_input(workspace, "detections", origin, force=True)
     table = stored(workspace, "detections")
     assert table[["area", "host"]].to_numpy().tolist() == [["G05", "human"]]
     assert "patient" not in table
+    assert table[["lon", "lat"]].isna().all(axis=None)
     assert table.attrs["complete_through"] == "2023-09-01"
 
 
@@ -80,16 +82,26 @@ def test_a_url_is_read_anew_and_its_secrets_stay_out_of_git(workspace):
         return status, text.encode()
 
     with web_server(respond) as address:
-        url = address.replace("//", "//me:hunter2@") + "/feed?token=hunter2"
-        add_input(workspace, "detections", Origin(location=url))
+        url = address.replace("//", "//me:hunter2@") + "/s/hunter2/feed.hunter2?token=hunter2"
+        add_input(workspace, "detections", Origin(location=url), force=True)
         assert len(read_input(workspace, "detections", None).table) == 2
-        with pytest.raises(InputError, match="/feed answered 404"):
+        with pytest.raises(InputError, match=f"^{address} answered 404"):
             read_input(workspace, "detections", None)
-        with pytest.raises(UnreachableError, match=r"/feed could not be downloaded: .* 503"):
+        with pytest.raises(UnreachableError, match=f"^{address} could not be downloaded: .* 503"):
             read_input(workspace, "detections", None)
-    assert set(requests) == {("/feed?token=hunter2", f"Basic {b64encode(b'me:hunter2').decode()}")}
+    login = f"Basic {b64encode(b'me:hunter2').decode()}"
+    assert set(requests) == {("/s/hunter2/feed.hunter2?token=hunter2", login)}
     holders = [p for p in workspace.root.rglob("*") if p.is_file() and b"hunter2" in p.read_bytes()]
     assert [(p.parent.name, p.stat().st_mode & 0o777) for p in holders] == [("secrets", 0o600)]
+
+
+def test_a_url_that_stands_whole_in_the_sources_moves_to_the_secrets(empty):
+    url = "https://example.invalid/s/hunter2/download"
+    (empty.root / "sources.yaml").write_text(f"weather:\n  location: {url}\n")
+    assert read_origins(empty)["weather"].shown == "https://example.invalid"
+    store(empty, {})
+    assert "hunter2" not in (empty.root / "sources.yaml").read_text()
+    assert whole_location(empty, read_origins(empty)["weather"]) == url
 
 
 def test_a_users_file_in_the_data_folder_is_never_overwritten(empty, inputs):
@@ -103,9 +115,9 @@ def test_a_users_file_in_the_data_folder_is_never_overwritten(empty, inputs):
 
 
 def test_columns_without_a_role_are_listed(workspace, tmp_path):
-    (tmp_path / "d.csv").write_text("date,area,host,esito\n2023-08-01,G01,bird,negativo\n")
-    reading = add_input(workspace, "detections", Origin(location=str(tmp_path / "d.csv")))
-    assert reading.unread == ["esito"]
+    (tmp_path / "d.csv").write_text("date,area,host,lab\n2023-08-01,G01,bird,north\n")
+    reading = add_input(workspace, "detections", Origin(location=str(tmp_path / "d.csv")), True)
+    assert reading.unread == ["lab"]
 
 
 def test_a_removed_input_leaves_the_stages_and_the_next_revision(workspace, generated, tmp_path):

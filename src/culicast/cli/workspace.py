@@ -34,7 +34,14 @@ def add(
         typer.Argument(metavar="SOURCE", help="A path, a URL, s3://... or services, by commas."),
     ],
     columns: options.Columns = None,
+    values: options.Values = None,
     ignored: options.Ignored = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Accept a source that lacks data that are stored.")
+    ] = False,
+    rolling: Annotated[
+        bool, typer.Option("--rolling", help="It has only recent rows: keep the earlier ones.")
+    ] = False,
     complete_through: Annotated[
         date | None, options.day_option("No detection up to this day is missing.")
     ] = None,
@@ -52,12 +59,13 @@ def add(
     origin = Origin(
         location=source,
         spelling=options.spelling(
-            columns, ignored, date_order=date_order, decimal=decimal, sheet=sheet
+            columns, ignored, values, date_order=date_order, decimal=decimal, sheet=sheet
         ),
         complete_through=complete_through,
+        rolling=rolling,
         since=since,
     )
-    reading = add_input(workspace, name, origin)
+    reading = add_input(workspace, name, origin, force)
     rows, read = len(reading.table), list(reading.table.columns)
 
     def for_people() -> None:
@@ -66,7 +74,7 @@ def add(
         if reading.unread:
             session.say(
                 f"Not read: {', '.join(reading.unread)}. If one of these is a column of {name} "
-                "under another name, such as a test's result, add again with --column OURS=THEIRS"
+                "under another name, add again with --column OURS=THEIRS"
             )
 
     added = {"input": name, "rows": rows, "columns": read, "unread": reading.unread}
@@ -81,6 +89,17 @@ def remove(name: Annotated[str, typer.Argument(metavar="INPUT")]) -> None:
 
     remove_input(workspace, name)
     session.show({"input": name}, lambda: session.say(f"Removed {name}"))
+
+
+@app.command()
+def anonymise() -> None:
+    """Delete patients' positions from stored data, in DVC's cache and remotes too."""
+    workspace = session.workspace()
+    from culicast.lifecycle.inputs import anonymising
+
+    deleted = anonymising.anonymise(workspace)
+    columns, empty = ["input", "version", "deleted_from"], "No stored version has any."
+    session.show(deleted, lambda: session.table(deleted, columns, empty))
 
 
 @app.command("set")

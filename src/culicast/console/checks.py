@@ -4,12 +4,15 @@ from importlib.resources import files
 
 from bs4 import BeautifulSoup
 from fastapi import APIRouter
-from starlette.responses import RedirectResponse, Response
+from starlette.exceptions import HTTPException
+from starlette.responses import FileResponse, RedirectResponse, Response
 
 from culicast.console.login import Viewer
 from culicast.console.stored_files import confined, inside
-from culicast.lifecycle.inputs.validation import data_docs
-from culicast.lifecycle.status import input_states, last_checks
+from culicast.lifecycle.inputs.findings import faults_file, last_checks
+from culicast.lifecycle.inputs.origins import read_origins
+from culicast.lifecycle.inputs.suites import data_docs
+from culicast.lifecycle.status import input_states
 
 router = APIRouter(prefix="/data")
 
@@ -33,3 +36,11 @@ def docs(visit: Viewer, path: str) -> Response:
     style.string = files(__package__).joinpath("static", "data-docs.css").read_text("utf-8")
     (page.head or page).append(style)
     return Response(page.encode(), media_type="text/html", headers=confined(visit.request))
+
+
+@router.get("/{name}/faults.csv")
+def faults(visit: Viewer, name: str) -> Response:
+    if name not in read_origins(visit.workspace):
+        raise HTTPException(404)
+    path = faults_file(visit.workspace, name)
+    return FileResponse(inside(path.parent, path.name), filename=f"{name}-faults.csv")

@@ -1,6 +1,7 @@
 """Training a version again, elsewhere, from its own data and parameters."""
 
 import logging
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -61,8 +62,13 @@ def _restore(workspace: Workspace, revision: str, scratch: Workspace) -> None:
     config = {"core": {"site_cache_dir": str(pipeline.site_cache(workspace))}}
     files = DVCFileSystem(str(workspace.root), rev=revision, config=config)
     try:
-        for name in ("params.yaml", "plan.yaml", "data"):
-            files.get(f"/{name}", str(scratch.root / name), recursive=True)
+        (scratch.root / "data").mkdir()
+        for each in (*map(files.info, ("/params.yaml", "/plan.yaml")), *files.ls("/data", True)):
+            target = scratch.root / each["name"].lstrip("/")
+            if (anonymised := workspace.anonymised(each.get("md5", ""))).exists():
+                shutil.copyfile(anonymised, target)
+            else:
+                files.get(each["name"], str(target), recursive=True)
     except (DvcException, OSError) as error:
         raise CulicastError(
             f"Neither DVC's cache nor its remote has the data of {revision[:12]}: {error}"

@@ -1,6 +1,7 @@
 """Git revisions of a workspace's settings and data versions."""
 
 import re
+from pathlib import Path
 
 from culicast.core.errors import CulicastError, InputError, UnreachableError
 from culicast.core.files import scratch
@@ -93,6 +94,11 @@ def _unlock(workspace: Workspace, since: float) -> None:
     for lock in (*git.glob("*.lock"), *git.glob("refs/heads/**/*.lock")):
         if since <= lock.stat().st_mtime < since + _LOCKING_S:
             lock.unlink()
+
+
+def history_of(workspace: Workspace, path: Path) -> str:
+    """Every line that a file has had, in any revision."""
+    return _git(workspace, "log", "--all", "--patch", "--format=", "--", str(path))
 
 
 def _tag(model: str, revision: str) -> str:

@@ -43,7 +43,7 @@ def load_tables(folder: Path) -> Tables:
 
 def save_input(workspace: Workspace, name: str, table: pd.DataFrame) -> None:
     path = workspace.input_file(name)
-    if path.exists() and not _is_ours(path):
+    if path.exists() and not is_input(path):
         raise InputError(
             f"{path} is where Culicast keeps its own copy of {name}, and it did not write the file "
             "that is there. Move that file elsewhere, and add it from there"
@@ -83,7 +83,8 @@ def lacks_files(table: pd.DataFrame) -> bool:
     return not all(any((folder / file).exists() for folder in folders) for file in listed)
 
 
-def _is_ours(path: Path) -> bool:
+def is_input(path: Path) -> bool:
+    """Whether `save_input` wrote it."""
     try:
         with path.open("rb") as file:
             metadata = pyarrow.parquet.read_schema(file).metadata or {}
@@ -93,7 +94,7 @@ def _is_ours(path: Path) -> bool:
 
 
 def stored_inputs(workspace: Workspace, names: Iterable[str]) -> list[str]:
-    return [name for name in names if _is_ours(workspace.input_file(name))]
+    return [name for name in names if is_input(workspace.input_file(name))]
 
 
 def load_inputs(workspace: Workspace, names: Iterable[str]) -> Tables:

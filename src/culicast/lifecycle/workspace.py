@@ -69,6 +69,10 @@ class Workspace:
         """The files that an input's table lists, if it lists any."""
         return self.root / "data" / f"{name}.files"
 
+    def anonymised(self, md5: str) -> Path:
+        """What stands in for a version of an input that `anonymise` has deleted."""
+        return self.state / "anonymised" / f"{md5}.parquet"
+
     def staging(self, name: str) -> Path:
         """An input's new files, until they are stored."""
         return self.state / "cache" / "staging" / name

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from urllib.parse import urlsplit, urlunsplit
+from urllib.parse import urlsplit
 
 from culicast.core.errors import InputError, UnreachableError
 from culicast.core.files import scratch
@@ -20,11 +20,13 @@ def is_remote(location: str) -> bool:
 
 
 def without_secrets(location: str) -> str:
-    """A URL less its login and query, either of which may be a credential."""
-    if not location.lower().startswith(("http://", "https://")):
-        return re.sub(r"(?<=://)[^/]*@", "", location)
-    parts = urlsplit(location)
-    return urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, "", ""))
+    """Of a URL only the host, since its login, path and query may each hold a credential."""
+    scheme, remote, rest = location.partition("://")
+    if not remote:
+        return location
+    if scheme.lower() == "s3":
+        return re.sub(r"(?<=://)[^/]*@|\?.*", "", location)
+    return f"{scheme}://{re.split(r'[/?#]', rest)[0].rpartition('@')[2]}"
 
 
 @contextmanager
@@ -37,8 +39,9 @@ def fetched(location: str) -> Iterator[Path]:
         return
     name = PurePosixPath(urlsplit(location).path)
     with scratch() as folder:
-        # GDAL goes by the suffix.
-        path = Path(folder, "download").with_suffix(name.suffix[:16].rstrip("."))
+        # GDAL goes by the suffix. Anything else after a dot may be the end of a token.
+        suffix = name.suffix if re.fullmatch(r"\.[A-Za-z]{2,10}", name.suffix) else ""
+        path = Path(folder, "download").with_suffix(suffix)
         _download(location, path)
         if name.suffix == ".shp":
             for suffix in _SHAPEFILE_COMPANIONS:
@@ -76,8 +79,8 @@ def _from_web(url: str, path: Path) -> None:
         with web.opened({"url": httpx.URL(url)}) as reply:
             check_size(int(reply.headers.get("content-length", 0)))
             _save(reply.iter_bytes(), path)
-    except httpx.InvalidURL as error:
-        raise InputError("is not a valid URL") from error
+    except httpx.InvalidURL:
+        raise InputError("is not a valid URL") from None
     except web.StatusError as error:
         raise InputError(f"answered {error.status}; check the address and its access") from error
     except web.TransientError as error:
@@ -86,7 +89,7 @@ def _from_web(url: str, path: Path) -> None:
 
 def _from_s3(url: str, path: Path) -> None:
     bucket, key = s3.split(url)
-    with s3.explained(f"{url} cannot be read"), about(url):
+    with s3.explained(f"{without_secrets(url)} cannot be read"), about(without_secrets(url)):
         reply = s3.client().get_object(Bucket=bucket, Key=key)
         check_size(reply["ContentLength"])
         _save(reply["Body"].iter_chunks(1 << 20), path)

@@ -9,6 +9,8 @@ from culicast.core.areas import locate
 from culicast.core.model import lazily
 from culicast.core.schema import Collector, Column, Rule, Schema, required
 from culicast.sources.imagery import SERVICES
+from culicast.wnv import implausible
+from culicast.wnv.unread_columns import may_be_counts, may_be_results
 
 _HOST_SPELLINGS = {
     "human": "human humans person people uomo uomini umano umani umana humano humanos humana",
@@ -20,24 +22,43 @@ _HOST_SPELLINGS = {
 _HOST_WORDS = {word: host for host, words in _HOST_SPELLINGS.items() for word in words.split()}
 _EARLIEST = date(1950, 1, 1)
 
+
+def _without_patients_positions(detections: pd.DataFrame) -> pd.DataFrame:
+    """No model uses them. A host that cannot be read may be a person too."""
+    animal = detections["host"].isin(_HOST_SPELLINGS.keys() - {"human"})
+    return detections.assign(
+        **{name: detections[name].where(animal) for name in ("lon", "lat") if name in detections}
+    )
+
+
+def _positive(detections: pd.DataFrame) -> pd.Series:
+    told = detections.reindex(columns=["count", "result"]).astype(float)
+    return (told != 0).all(axis=1)
+
+
 DETECTIONS = Schema(
     "detections",
     (
         Column("date", "date", required=True, blanks=False, low=_EARLIEST, past=True),
         Column("host", "word", required=True, blanks=False, words=_HOST_WORDS),
         Column("area", blanks=False),
-        Column("lon", "number", low=-180, high=180),
-        Column("lat", "number", low=-90, high=90),
-        Column("count", "integer", low=0),
+        Column("lon", "number", low=-180, high=180, private=True),
+        Column("lat", "number", low=-90, high=90, private=True),
+        Column("count", "integer", low=0, default=1, resembled_by=may_be_counts),
         Column("reported", "date", past=True, not_before="date"),
         Column("clinical", "flag"),
-        Column("result", "flag", blanks=False),
+        Column("result", "flag", blanks=False, default=True, resembled_by=may_be_results),
         Column("pool_size", "integer", low=1),
         Column("trap"),
     ),
     either=(("area",), ("lon", "lat")),
     open_ended=True,
     locate=locate,
+    implausible=implausible.in_detections,
+    anonymise=_without_patients_positions,
+    identity=("date", "area", "host"),
+    groups=("area", "host"),
+    positive=_positive,
 )
 
 WEATHER = Schema(
@@ -47,10 +68,11 @@ WEATHER = Schema(
         Column("date", "date", required=True, blanks=False, low=_EARLIEST),
         Column("reported", "date", not_before="date"),
     ),
-    # The bound catches -999 and -9999 standing for "no value".
-    others=Column("variable", "number", required=True, low=-998),
+    others=Column("variable", "number", required=True),
     unique=("area", "date"),
     locate=locate,
+    implausible=implausible.in_weather,
+    groups=("area",),
 )
 
 
@@ -71,6 +93,8 @@ RASTERS = Schema(
     "rasters",
     (Column("start", "date", low=date(1981, 1, 1), past=True),),
     collector=Collector(lazily("culicast.wnv.cube.collect:collect"), tuple(SERVICES)),
+    identity=("layer", "start"),
+    groups=("layer",),
     rules=(
         Rule(
             "out_of_range",

@@ -1,18 +1,28 @@
 """Inputs that are many files, from a folder and from services."""
 
 import logging
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
 import pandas as pd
 
 from culicast.core.errors import InputError, some
+from culicast.core.faults import Fault, despite_faults
 from culicast.core.files import digest
 from culicast.core.schema import FOLDERS, Order, Schema, Spelling
 from culicast.core.tables import read_table
 from culicast.lifecycle import catalog
-from culicast.lifecycle.inputs.origins import Origin, absolute, read_origins, whole_location
-from culicast.lifecycle.inputs.validation import validate
+from culicast.lifecycle.inputs.comparison import losses
+from culicast.lifecycle.inputs.findings import failure_recorded
+from culicast.lifecycle.inputs.origins import (
+    Origin,
+    absolute,
+    in_local_time,
+    read_origins,
+    whole_location,
+)
+from culicast.lifecycle.inputs.validation import Candidate, validate
 from culicast.lifecycle.storage import load_inputs
 from culicast.lifecycle.workspace import Workspace
 from culicast.sources.fetch import is_remote
@@ -63,14 +73,37 @@ def collect(
     location: str,
     areas: pd.DataFrame | None,
     wait_s: float = -1,
+    force: bool = False,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Bring the list up to date and validate it. Nothing stored changes until it is saved.
 
     `wait_s` is how long to wait for another command that is gathering this input.
     """
-    name, stored = schema.name, workspace.input_folder(schema.name)
+    name, faults = schema.name, list[Fault]()
     if schema.collector is None:
         raise InputError(f"{name} is one table")
+    label = location if schema.collector.listed else name
+    with failure_recorded(workspace, name, label):
+        order = _order(workspace, schema, origin, location, areas)
+        if schema.collector.listed:
+            spelling = in_local_time(workspace, origin)
+            listing = despite_faults(lambda: read_table(Path(location), schema, spelling), faults)
+            order = replace(order, listing=listing, folder=Path(location).resolve().parent)
+        with workspace.locked(f"input-{name}", wait_s):
+            order = replace(order, earlier=load_inputs(workspace, [name]).get(name))
+            table, warnings = schema.collector.collect(order)
+    lost = losses(schema, order.earlier, table, areas, origin.spelling)
+    warnings += validate(workspace, schema, Candidate(label, table, faults, lost), areas, force)
+    for warning in warnings:
+        log.warning("Warning: %s", warning)
+    table.attrs[FOLDERS] = [str(order.stored), str(order.staging)]
+    return table, warnings
+
+
+def _order(
+    workspace: Workspace, schema: Schema, origin: Origin, location: str, areas: pd.DataFrame | None
+) -> Order:
+    name, stored = schema.name, workspace.input_folder(schema.name)
     if location and not Path(location).exists():
         raise InputError(f"{location} does not exist; restore it, or add the input again")
     if location and Path(location).resolve().is_relative_to(stored):
@@ -84,27 +117,14 @@ def collect(
         and whole_location(workspace, recorded) == location
         and (recorded.services, recorded.since) == (origin.services, origin.since)
     )
-    # Storing one source's files must not throw away another's, which an `add` may be gathering.
-    staging = workspace.staging(name) / digest(origin.services, origin.since, location)
-    folder, listing, label = Path(location) if location else None, None, name
-    if schema.collector.listed:
-        listing, label = read_table(Path(location), schema, origin.spelling), location
-        folder = Path(location).resolve().parent
-    with workspace.locked(f"input-{name}", wait_s):
-        order = Order(
-            folder=folder,
-            listing=listing,
-            services=origin.services,
-            since=origin.since,
-            areas=areas,
-            earlier=load_inputs(workspace, [name]).get(name),
-            same_source=same_source,
-            stored=stored,
-            staging=staging,
-        )
-        table, warnings = schema.collector.collect(order)
-    warnings += validate(workspace, schema, table, label, areas)
-    for warning in warnings:
-        log.warning("Warning: %s", warning)
-    table.attrs[FOLDERS] = [str(stored), str(staging)]
-    return table, warnings
+    return Order(
+        folder=Path(location) if location else None,
+        services=origin.services,
+        since=origin.since,
+        areas=areas,
+        earlier=None,
+        same_source=same_source,
+        stored=stored,
+        # Storing one source's files must not throw away another's, which an `add` may be gathering.
+        staging=workspace.staging(name) / digest(origin.services, origin.since, location),
+    )

@@ -1,5 +1,6 @@
 """`sources.yaml`: where each input comes from, and how it is spelled."""
 
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from culicast.core.errors import InputError
 from culicast.core.files import digest
 from culicast.core.schema import Spelling
 from culicast.core.settings import Settings
+from culicast.lifecycle.params import read_params
 from culicast.lifecycle.workspace import Workspace
 from culicast.lifecycle.yaml_files import read_yaml, write_yaml
 from culicast.sources.fetch import is_remote, without_secrets
@@ -20,13 +22,14 @@ class Origin(Settings):
     location: str
     spelling: Spelling = Spelling()
     complete_through: date | None = None
+    rolling: bool = False  # it holds only recent rows
     since: date | None = None  # for a service
     services: tuple[str, ...] = ()  # of many files; `location` is then a folder, or empty
-    secret: str | None = None  # the file that holds a URL's login and query, outside git
+    secret: str | None = None  # the file that holds the whole URL, outside git
 
     @property
     def shown(self) -> str:
-        return ",".join(filter(None, (*self.services, self.location)))
+        return ",".join(filter(None, (*self.services, without_secrets(self.location))))
 
 
 def absolute(location: str) -> str:
@@ -61,6 +64,20 @@ def record_origin(workspace: Workspace, name: str, origin: Origin) -> None:
     _write(workspace, origins)
 
 
+def conceal_urls(workspace: Workspace) -> None:
+    """Move any URL that stands whole in `sources.yaml` to the secrets, before git sees it."""
+    for name, origin in read_origins(workspace).items():
+        if origin.location != without_secrets(origin.location):
+            with suppress(InputError):  # this copy lacks its login, and cannot read it either
+                whole = whole_location(workspace, origin)
+                record_origin(workspace, name, origin.model_copy(update={"location": whole}))
+
+
+def in_local_time(workspace: Workspace, origin: Origin) -> Spelling:
+    zone = read_params(workspace).schedule.timezone
+    return origin.spelling.model_copy(update={"timezone": zone})
+
+
 def forget_origin(workspace: Workspace, name: str) -> None:
     origins = read_origins(workspace)
     del origins[name]
@@ -77,8 +94,8 @@ def whole_location(workspace: Workspace, origin: Origin) -> str:
         path = workspace.secrets / origin.secret
         if not path.is_file():
             raise InputError(
-                f"{origin.location} needs a login or query that is kept out of git, and this copy "
-                "of the workspace lacks it; add the input again"
+                f"The rest of the address {origin.shown} is kept out of git, and this copy of the "
+                "workspace lacks it; add the input again"
             )
         return path.read_text(encoding="utf-8")
     if is_remote(origin.location) or origin.location in (OPEN_METEO, ""):

@@ -1,117 +1,178 @@
-"""Great Expectations: one suite per input, made from its schema."""
+"""One suite for each input: the rules of its schema, and the comparison with what is stored."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from culicast.core.errors import InputError, name_rows, some
-from culicast.core.files import digest, read_json, write_json, write_text
+from culicast.core.errors import RefusedError, some
+from culicast.core.faults import Fault, TableError, described, first_causes, in_rows
+from culicast.core.files import digest, read_json, write_json
 from culicast.core.schema import Column, Schema
+from culicast.core.tables import without_positions
+from culicast.lifecycle.inputs import findings
+from culicast.lifecycle.inputs.comparison import Loss
+from culicast.lifecycle.inputs.findings import findings_file as findings_file
+from culicast.lifecycle.inputs.suites import Check, run_suite
+from culicast.lifecycle.inputs.suites import data_docs as data_docs
 from culicast.lifecycle.storage import content_hash
 from culicast.lifecycle.workspace import Workspace
+
+# Measures beside the table's own columns, whose names have no spaces.
+_UNSOUND, _OTHERS = "unreadable or implausible", "unlisted columns"
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _Check:
-    expectation: str
-    arguments: dict[str, Any]
-    problem: str  # what a failure means, and the remedy
-    fatal: bool = True
+class Candidate:
+    """A source as it was read, which is to replace the stored data."""
 
-
-def data_docs(workspace: Workspace) -> Path:
-    return workspace.state / "gx" / "uncommitted" / "data_docs" / "local_site" / "index.html"
-
-
-def findings_file(workspace: Workspace, name: str) -> Path:
-    """What an input's last validation found."""
-    return workspace.state / "validation" / f"{name}.json"
+    label: str
+    table: pd.DataFrame  # indexed by the rows' numbers in the source
+    faults: Sequence[Fault] = ()  # of the cells that could not be read
+    losses: Sequence[Loss] = ()
 
 
 def validate(
     workspace: Workspace,
     schema: Schema,
-    table: pd.DataFrame,
-    label: str,
+    candidate: Candidate,
     areas: pd.DataFrame | None,
+    force: bool = False,
 ) -> list[str]:
-    """Raise an error that names the failing rows, by the index of `table`. Returns warnings."""
+    """Record the findings, and raise for any fault or loss. Returns warnings."""
+    name, label, table = schema.name, candidate.label, candidate.table
+    faults = [*candidate.faults, *(schema.implausible(table) if schema.implausible else ())]
+    measures = _measures(schema, table, faults)
     checks = list(_checks(schema, table, areas))
-    table = table.assign(**{rule.name: rule.measure for rule in schema.rules})
     # Importing the library takes seconds, so a table that has passed is not checked again.
-    findings = findings_file(workspace, schema.name)
-    passed = findings.with_suffix(".passed")
-    subject = digest(content_hash(table), [vars(check) for check in checks])
-    if passed.exists() and passed.read_text() == subject and findings.exists():
-        return list(read_json(findings)["warnings"])
-    log.info("Validating %s", schema.name)
-    cells = pd.DataFrame(table).drop(columns="geometry") if schema.polygons else table
-    with workspace.locked("validation", wait_s=-1), workspace.mended("validation", _mend):
-        results = _run_suite(workspace, schema.name, cells, checks)
-    problems: list[str] = []
-    warnings: list[str] = []
-    for check, result in zip(checks, results, strict=True):
-        if not result.success:
-            found = label + _describe(check, result, schema, table)
-            (problems if check.fatal else warnings).append(found)
-    summary = {"source": label, "rows": len(table), "checks": len(checks)}
+    passed = findings.findings_file(workspace, name).with_suffix(".passed.json")
+    subject = digest(
+        label,
+        content_hash(table),
+        content_hash(measures),
+        [vars(each) for each in (*checks, *(loss for loss in candidate.losses if loss.count))],
+    )
+    if not faults and passed.exists() and (known := read_json(passed))["subject"] == subject:
+        findings.record(workspace, name, label, **known["found"])
+        return list(known["found"]["warnings"])
+
+    log.info("Validating %s", name)
+    suite = [*checks, *map(_within_tolerance, candidate.losses)]
+    checked = {check.arguments.get("column") for check in checks} | {c.name for c in schema.columns}
+    cells = pd.DataFrame(table[[name for name in table if name in checked or name == "source"]])
+    cells.attrs = {}
+    cells = cells.assign(
+        **measures, **{each.name: np.int32(each.count) for each in candidate.losses}
+    )
+    private = any(column.private for column in schema.columns)
+    failed, page = run_suite(workspace, name, cells, suite, private)
+
+    doubts, lost = list[Fault](), list[Fault]()
+    for number, rows in failed.items():
+        if number >= len(checks):
+            lost.append(Fault(suite[number].problem))
+        elif checks[number].problem != _UNSOUND:
+            found = _fault(checks[number], cells.iloc[rows], schema)
+            (faults if checks[number].fatal else doubts).append(found)
+    faults = without_positions(first_causes(faults), schema)
+    warnings = described(doubts + (lost if force and not faults else []), label)
+    summary: dict[str, Any] = {
+        "rows": len(table),
+        "checks": len(suite),
+        "warnings": warnings,
+        "page": page,
+    }
     passed.unlink(missing_ok=True)
-    write_json(findings, summary | {"problems": problems, "warnings": warnings})
-    if problems:
-        raise InputError("\n".join(problems))
-    write_text(passed, subject)
+    if faults:  # they would also count as losses
+        findings.record(workspace, name, label, faults, **summary)
+        raise TableError(faults, table, label)
+    if lost and not force:
+        problems = [*described(lost, label), _remedy(schema)]
+        findings.record(workspace, name, label, **summary, problems=problems)
+        raise RefusedError("\n".join(problems))
+    findings.record(workspace, name, label, **summary)
+    if not lost:
+        write_json(passed, {"subject": subject, "found": summary})
     return warnings
 
 
-def _checks(schema: Schema, table: pd.DataFrame, areas: pd.DataFrame | None) -> Iterator[_Check]:
+def _measures(schema: Schema, table: pd.DataFrame, faults: Sequence[Fault]) -> pd.DataFrame:
+    rows = [row for fault in faults for row in fault.cells.index]
+    unsound = table.index.isin(rows) | any(fault.cells.empty for fault in faults)
+    others = len(table.columns.difference([column.name for column in schema.columns]))
+    measures = {rule.name: rule.measure(table).to_numpy() for rule in schema.rules}
+    return pd.DataFrame(measures, table.index).assign(
+        **{_UNSOUND: unsound.astype(np.int8), _OTHERS: np.int16(others)}
+    )
+
+
+def _within_tolerance(loss: Loss) -> Check:
+    limit = {"column": loss.name, "max_value": loss.tolerance}
+    return Check("ExpectColumnMaxToBeBetween", limit, loss.problem)
+
+
+def _remedy(schema: Schema) -> str:
+    rolling = ", or with --rolling if it holds only recent rows" * schema.can_roll
+    return (
+        f"The stored {schema.name} are unchanged. Export the source again or, if it is right, "
+        f"`culicast add` it with --force{rolling}"
+    )
+
+
+def _checks(schema: Schema, table: pd.DataFrame, areas: pd.DataFrame | None) -> Iterator[Check]:
     # Every other expectation passes on an empty table.
-    yield _Check("ExpectTableRowCountToBeBetween", {"min_value": 1}, "has no rows")
+    yield Check("ExpectTableRowCountToBeBetween", {"min_value": 1}, "has no rows")
     if table.empty:
         return
     if schema.others is not None and schema.others.required:
-        listed = {column.name for column in schema.columns}
-        yield _Check(
-            "ExpectTableColumnCountToBeBetween",
-            {"min_value": len(listed.intersection(table.columns)) + 1},
-            f"has no {schema.others.name} column",
-        )
+        some_other = {"column": _OTHERS, "min_value": 1}
+        yield Check("ExpectColumnMaxToBeBetween", some_other, f"has no {schema.others.name} column")
+    yield Check("ExpectColumnValuesToBeBetween", {"column": _UNSOUND, "max_value": 0}, _UNSOUND)
     for name in table.columns:
         if (column := schema.column(name)) is not None:
             yield from _column_checks(name, column)
     for rule in schema.rules:
         limit = {"column": rule.name, "max_value": rule.limit}
-        yield _Check("ExpectColumnValuesToBeBetween", limit, rule.problem, rule.fatal)
+        yield Check("ExpectColumnValuesToBeBetween", limit, rule.problem, rule.fatal)
     repeated = f"the same {' and '.join(schema.unique)} comes more than once; keep one row"
     if len(schema.unique) == 1:
-        yield _Check("ExpectColumnValuesToBeUnique", {"column": schema.unique[0]}, repeated)
+        yield Check("ExpectColumnValuesToBeUnique", {"column": schema.unique[0]}, repeated)
     elif schema.unique:
-        yield _Check("ExpectCompoundColumnsToBeUnique", {"column_list": schema.unique}, repeated)
+        yield Check(
+            "ExpectCompoundColumnsToBeUnique", {"column_list": list(schema.unique)}, repeated
+        )
     if schema.locate is not None and areas is not None:
         ids = sorted(areas["area"])
-        yield _Check(
+        yield Check(
             "ExpectColumnValuesToBeInSet",
             {"column": "area", "value_set": ids},
             f"area is not among the areas ({some(ids, 3)}); correct it, or add areas that have it",
         )
 
 
-def _column_checks(name: str, column: Column) -> Iterator[_Check]:
+def _column_checks(name: str, column: Column) -> Iterator[Check]:
     on = {"column": name}
     if not column.blanks:
-        yield _Check(
+        yield Check(
             "ExpectColumnValuesToNotBeNull", on, f"{name} is empty; fill it in or remove the row"
         )
+    elif column.required and column.name == name:
+        problem = f"has no row where {name} is known; fill it in"
+        some_filled = on | {"min_value": 0, "strict_min": True}
+        yield Check("ExpectColumnProportionOfNonNullValuesToBeBetween", some_filled, problem)
     if column.words:
         allowed = sorted(set(column.words.values()))
-        problem = f"{name} must be one of {some(allowed, 10)}"
-        yield _Check("ExpectColumnValuesToBeInSet", on | {"value_set": allowed}, problem)
+        problem = (
+            f"{name} must be one of {some(allowed, 10)}; say what another word means with "
+            f"--value '{name}:WORD={allowed[0]}'"
+        )
+        yield Check("ExpectColumnValuesToBeInSet", on | {"value_set": allowed}, problem)
     low, high = column.low, date.today() if column.past else column.high
     if low is not None or high is not None:
         bounds = {
@@ -123,9 +184,9 @@ def _column_checks(name: str, column: Column) -> Iterator[_Check]:
             for side, bound in (("at least", low), ("at most", high))
             if bound is not None
         )
-        yield _Check("ExpectColumnValuesToBeBetween", on | bounds, f"{name} must be {span}")
+        yield Check("ExpectColumnValuesToBeBetween", on | bounds, f"{name} must be {span}")
     if column.not_before is not None:
-        yield _Check(
+        yield Check(
             "ExpectColumnPairValuesAToBeGreaterThanB",
             {
                 "column_A": name,
@@ -137,62 +198,14 @@ def _column_checks(name: str, column: Column) -> Iterator[_Check]:
         )
 
 
-def _mend(workspace: Workspace, since: float) -> None:
-    """Drop what the library may have cut short, and its settings. Earlier results are kept."""
-    folder = workspace.state / "gx"
-    recent = [p for p in folder.rglob("*") if p.is_file() and p.stat().st_mtime >= since]
-    settings = [folder / "great_expectations.yml", *folder.glob("validation_definitions/*.json")]
-    for path in (*recent, *settings):
-        path.unlink(missing_ok=True)
-
-
-def _run_suite(
-    workspace: Workspace, name: str, table: pd.DataFrame, checks: list[_Check]
-) -> list[Any]:
-    """One result for each check, in order."""
-    import great_expectations as gx
-    from great_expectations.data_context.types.base import ProgressBarsConfig
-    from great_expectations.data_context.types.resource_identifiers import (
-        ExpectationSuiteIdentifier,
-        ValidationResultIdentifier,
-    )
-
-    context = gx.get_context(mode="file", context_root_dir=workspace.state / "gx")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    source = context.data_sources.add_or_update_pandas(name)
-    batch = source.add_dataframe_asset(name).add_batch_definition_whole_dataframe("all")
-    expectations = [
-        getattr(gx.expectations, check.expectation)(**check.arguments, meta={"check": number})
-        for number, check in enumerate(checks)
-    ]
-    suite = context.suites.add_or_update(gx.ExpectationSuite(name, expectations))
-    definition = context.validation_definitions.add_or_update(
-        gx.ValidationDefinition(name=name, data=batch, suite=suite)
-    )
-    run = gx.RunIdentifier(run_name=name)
-    outcome = definition.run(
-        batch_parameters={"dataframe": table},
-        result_format={"result_format": "SUMMARY", "partial_unexpected_count": 5},
-        run_id=run,
-    )
-    # Left to itself, it would render every earlier result again.
-    page = ExpectationSuiteIdentifier(name)
-    new: list[Any] = [page, ValidationResultIdentifier(page, run, outcome.batch_id)]
-    context.build_data_docs(resource_identifiers=new)
-    return sorted(outcome.results, key=lambda result: result.expectation_config.meta["check"])
-
-
-def _describe(check: _Check, result: Any, schema: Schema, table: pd.DataFrame) -> str:
-    rows = result.result.get("partial_unexpected_index_list")
-    if not rows:
-        return f" {check.problem}"
+def _fault(check: Check, rows: pd.DataFrame, schema: Schema) -> Fault:
+    if rows.empty:
+        return Fault(check.problem)
     if schema.collector is not None and not schema.collector.listed:  # users never see that list
-        named = some(table.loc[rows, "source"].unique())
-    else:
-        column = check.arguments.get("column")
-        if schema.collector is not None and column in [rule.name for rule in schema.rules]:
-            column = schema.columns[0].name
-        values = table.loc[rows, column].astype("str") if column else None
-        named = name_rows(rows, None if values is None or values.isna().all() else values)
-    more = result.result["unexpected_count"] - len(rows)
-    return f", {named}{f' and {more:,} more' if more else ''}: {check.problem}"
+        return Fault(check.problem, cells=rows["source"].drop_duplicates(), of_files=True)
+    column = check.arguments.get("column")
+    if column is None:
+        return in_rows(rows.index, check.problem, check.arguments.get("column_A", ""))
+    if schema.collector is not None and column in [rule.name for rule in schema.rules]:
+        return Fault(check.problem, cells=rows[schema.columns[0].name])
+    return Fault(check.problem, column, rows[column].astype("str"))
