@@ -2,7 +2,8 @@
 
 import pytest
 
-from culicast.core.units import conversion, unit_in, unit_named
+from culicast.core.errors import InputError
+from culicast.core.units import conversion, unit_in, unit_named, unit_stated
 
 NAMES = {
     "l": ["Volume (L)", "volume_l", "Capacità [litri]", "vol lt", "litros", "volume_in_l"],
@@ -58,3 +59,10 @@ def test_conversions(amount, old, new, expected):
 def test_different_things_do_not_convert():
     pairs = [("l", "cm"), ("gal", "l"), ("mm per day", "mm per week")]
     assert [conversion(*pair) for pair in pairs] == [None] * 3
+
+
+def test_a_name_and_a_row_of_units_must_agree():
+    assert [unit_stated("volume", "(L)"), unit_stated("volume_ml", "n")] == ["l", "ml"]
+    assert unit_stated("rain_mm", "mm/week") == "mm per week"
+    with pytest.raises(InputError, match="'volume_ml' two units: ml in its name, and l in the row"):
+        unit_stated("volume_ml", "(L)")

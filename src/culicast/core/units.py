@@ -4,6 +4,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from culicast.core.errors import InputError
+
 UNITS = "units"  # in a table's attrs: what it states of each column's unit
 
 
@@ -104,17 +106,10 @@ def unit_named(text: str) -> str | None:
 def unit_in(header: str) -> str | None:
     """The unit that a column's name states: `Volume (L)`, `precip_in`, `altura em cm`."""
     header = header[:_LONGEST_NAME]
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", header)
-    words = re.findall(r"°? ?[^\W_]+|[%/]", _folded(spaced.replace("º", "°")))
-    words = [word.replace(" ", "") for word in words]
-
-    def is_measured(unit: str) -> bool:
-        measure = _MEASURES.get(_UNITS[unit.partition(" per ")[0]].quantity)
-        return any(measure and re.match(measure, word) for word in words)
-
+    words = _words(header)
     for text in reversed(_BRACKETED.findall(header)):
         doubtful = {text.strip(), text.strip().lower()} & _SEXES_OR_CLASSES
-        if (unit := unit_named(text)) and (not doubtful or is_measured(unit)):
+        if (unit := unit_named(text)) and (not doubtful or _is_measured(unit, words)):
             return unit
     for start, first in enumerate(words):
         before = words[start - 1] if start else ""
@@ -128,10 +123,33 @@ def unit_in(header: str) -> str | None:
             last = start > 0 and end == len(words)
             if text in _DOUBTFUL:
                 anywhere = text not in ("in", "of", "ok")  # these are words too
-                unit = unit if unit and (last or anywhere) and is_measured(unit) else None
-            if unit and (text != "l" or last or is_measured(unit)):
+                unit = unit if unit and (last or anywhere) and _is_measured(unit, words) else None
+            if unit and (text != "l" or last or _is_measured(unit, words)):
                 return unit
     return None
+
+
+def unit_stated(header: str, below: str = "") -> str | None:
+    """A column's unit, by its name and by its cell in a row of units. They must agree."""
+    named, listed = unit_in(header), unit_named(below)
+    if named and listed and conversion(named, listed) != (1, 0):
+        raise InputError(
+            f"gives {header!r} two units: {named} in its name, and {listed} in the row of units. "
+            "Correct the one that is wrong"
+        )
+    return listed or named
+
+
+def unit_after_number(text: str, header: str) -> str | None:
+    """In a column of depths `2 m` has a unit, but among house numbers `12C` has none."""
+    unit = unit_named(text)
+    return unit if unit and (text not in _DOUBTFUL or _is_measured(unit, _words(header))) else None
+
+
+def conversions_to(unit: str) -> list[tuple[str, float, float]]:
+    """For code that cannot import this: the spellings of each like unit, its factor and offset."""
+    found = ((each.spellings, conversion(name, unit)) for name, each in _UNITS.items())
+    return [(spellings, *rule) for spellings, rule in found if rule]
 
 
 def conversion(from_unit: str, to_unit: str) -> tuple[float, float] | None:
@@ -143,6 +161,16 @@ def conversion(from_unit: str, to_unit: str) -> tuple[float, float] | None:
     if source.quantity != target.quantity or len({old_period, new_period} - {""}) > 1:
         return None
     return source.size / target.size, (source.zero - target.zero) / target.size
+
+
+def _words(header: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", header.replace("º", "°"))
+    return [word.replace(" ", "") for word in re.findall(r"°? ?[^\W_]+|[%/]", _folded(spaced))]
+
+
+def _is_measured(unit: str, words: list[str]) -> bool:
+    measure = _MEASURES.get(_UNITS[unit.partition(" per ")[0]].quantity)
+    return any(measure and re.match(measure, word) for word in words)
 
 
 def _folded(text: str) -> str:
