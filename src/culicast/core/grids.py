@@ -8,23 +8,23 @@ import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
 from bs4 import UnicodeDammit
-from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, PasswordError
 
 from culicast.core.cells import as_text
 from culicast.core.errors import InputError, name_rows, some
+from culicast.core.unpacking import read_sheets, room_for, too_large, try_parquet
 
 MAX_BYTES = 1 << 30
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 300_000_000
-_MAX_SHEET_CELLS = 100_000_000  # calamine's own
+_CELL_BYTES = 32  # about what an empty one takes while it is read
 _HEADER_SEARCH_ROWS = 50
+_LONGEST_NAME = 1_000
 _SEPARATORS = ",;\t|"
 _SPARE_COLUMNS = 4
 
@@ -43,21 +43,14 @@ def read_grid(path: Path, recognise: Recognise, sheet: str | None = None) -> pd.
         if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             return _workbook(path, recognise, sheet)
         return _delimited(path, recognise)
-    except PasswordError as error:
-        raise InputError("has a password; save a copy without it") from error
     except (
         pd.errors.ParserError,
         pd.errors.ParserWarning,
         csv.Error,
-        CalamineError,
         zipfile.BadZipFile,
         pyarrow.ArrowException,
+        UnicodeDecodeError,
     ) as error:
-        if "Cell limit" in str(error):
-            raise InputError(
-                f"has a sheet that spans more than the limit of {_MAX_SHEET_CELLS:,} cells; "
-                "delete any stray cells far from the table"
-            ) from error
         raise InputError(f"is damaged ({str(error).strip()}); export it again") from error
 
 
@@ -78,6 +71,14 @@ def check_parquet(facts: pyarrow.parquet.FileMetaData) -> None:
     check_size(sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups)))
 
 
+def check_decoded(path: Path, facts: pyarrow.parquet.FileMetaData) -> None:
+    """A Parquet file holds a repeated value once. No value is larger than its column's part."""
+    groups = map(facts.row_group, range(facts.num_row_groups))
+    parts = (group.column(at) for group in groups for at in range(facts.num_columns))
+    if sum(part.num_values * part.total_uncompressed_size for part in parts) > room_for(path):
+        try_parquet(path)
+
+
 def _check_shape(rows: int, columns: int) -> None:
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise InputError(
@@ -92,9 +93,13 @@ def without_bytes(grid: pd.DataFrame) -> pd.DataFrame:
 
 
 def _parquet(path: Path) -> pd.DataFrame:
-    file = pyarrow.parquet.ParquetFile(path)
-    check_parquet(file.metadata)
-    grid = file.read().to_pandas(ignore_metadata=True)
+    try:
+        file = pyarrow.parquet.ParquetFile(path)
+        check_parquet(file.metadata)
+        check_decoded(path, file.metadata)
+        grid = file.read().to_pandas(ignore_metadata=True)
+    except OSError as error:  # Arrow's word for most damage
+        raise pyarrow.ArrowException(str(error)) from error
     grid = grid.loc[:, ~grid.columns.str.startswith("__index_level_")]
     grid = without_bytes(grid).astype(dict.fromkeys(grid.select_dtypes("category"), object))
     return grid.set_axis(pd.RangeIndex(1, len(grid) + 1))
@@ -102,55 +107,31 @@ def _parquet(path: Path) -> pd.DataFrame:
 
 def _find_header(rows: Iterable[Sequence[object]], recognise: Recognise) -> tuple[int, int, int]:
     """(names recognised, cells filled, position) of the likeliest header; the first wins a tie."""
+    said = (
+        [str(cell)[:_LONGEST_NAME] for cell in row if cell != ""]
+        for row in islice(rows, _HEADER_SEARCH_ROWS)
+    )
     ranked = [
         (recognise(row[:MAX_COLUMNS]), sum(as_text(cell) != "" for cell in row), position)
-        for position, row in enumerate(islice(rows, _HEADER_SEARCH_ROWS))
+        for position, row in enumerate(said)
     ]
     return max(ranked, key=lambda rank: rank[:2], default=(0, 0, 0))
 
 
 def _workbook(path: Path, recognise: Recognise, sheet: str | None) -> pd.DataFrame:
     check_unpacked(path)
-    try:
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-    except CalamineError as error:
-        if "Cannot detect" not in str(error):
-            raise
-        raise InputError(
-            "is an archive, or a workbook that is damaged or has a password; unpack it, or save "
-            "it again"
-        ) from error
-    if sheet is not None and sheet not in book.sheet_names:
-        raise InputError(f"has no sheet {sheet!r}; it has {some(book.sheet_names)}")
-    sheets = {name: _sheet_rows(book, name) for name in ([sheet] if sheet else book.sheet_names)}
-    headers = {name: _find_header(rows, recognise) for name, rows in sheets.items()}
+    sheets = read_sheets(path, sheet)
+    headers = {name: _find_header(rows.values(), recognise) for name, rows in sheets.items()}
+    if not any(filled for _, filled, _ in headers.values()):
+        raise InputError("is empty")
     best = max(headers, key=lambda name: headers[name][:2])
     rivals = [name for name in headers if headers[name][0] == headers[best][0] > 0]
     if len(rivals) > 1:
         raise InputError(f"has the table on several sheets ({some(rivals)}); pick one with --sheet")
-    _, filled, position = headers[best]
-    if not filled:
-        raise InputError("is empty")
-    header, *body = sheets[best][position:]
-    return _under_header(pd.DataFrame(body, dtype=object), header, position)
-
-
-def _sheet_rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
-    """A cell that is merged downward, as a stratum's often is, holds for each of its rows."""
-    try:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
-        merged = sheet.merged_cell_ranges
-    except MergedCellsNotSupported:
-        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
-    last_row, last_column = sheet.end or (0, 0)
-    _check_shape(last_row + 1, last_column + 1)
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in merged:
-        if left == right <= last_column:
-            for row in rows[top + 1 : bottom + 1]:
-                row[left] = rows[top][left]
-    return rows
+    numbers = list(sheets[best])[headers[best][2] :]
+    header, *body = (sheets[best][number] for number in numbers)
+    _check_shape(len(body), len(header))
+    return _under_header(pd.DataFrame(body, numbers[1:], dtype=object), header)
 
 
 def _delimited(path: Path, recognise: Recognise) -> pd.DataFrame:
@@ -171,7 +152,10 @@ def _delimited(path: Path, recognise: Recognise) -> pd.DataFrame:
         raise InputError("is empty")
     *above, header = islice(rows(separator), position + 1)
     width = max(map(len, [header, *above]))
-    _check_shape(text.count("\n") or text.count("\r"), width)
+    lines = max(text.count("\n"), text.count("\r"))
+    _check_shape(lines, width)
+    if lines * width * _CELL_BYTES > room_for(path):  # short lines are filled up to the header's
+        raise InputError(too_large(path))
     with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
         cells = pd.read_csv(
             io.StringIO(text, newline=None),
@@ -184,11 +168,10 @@ def _delimited(path: Path, recognise: Recognise) -> pd.DataFrame:
             skip_blank_lines=False,
             skipinitialspace=True,
         )
-    return _under_header(cells.iloc[position + 1 :], header, position)
+    return _under_header(cells.set_axis(cells.index + 1).iloc[position + 1 :], header)
 
 
-def _under_header(body: pd.DataFrame, header: Sequence[object], position: int) -> pd.DataFrame:
-    body = body.set_axis(pd.RangeIndex(position + 2, position + 2 + len(body)))
+def _under_header(body: pd.DataFrame, header: Sequence[object]) -> pd.DataFrame:
     if body.empty:
         return pd.DataFrame(columns=[as_text(cell) for cell in header], dtype=object)
     # Unquoted decimal commas spill like this, and shift every later value.
