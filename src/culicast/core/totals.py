@@ -31,17 +31,15 @@ def rows_of_totals(grid: pd.DataFrame, cells: Written) -> np.ndarray:
     counts = labels.sum(axis=0)
     for at in np.argsort(-counts)[: min(_MOST_COLUMNS, np.count_nonzero(counts))]:
         marked = labels[:, at] & ~found
-        sums, evidence = _sums(grid, cells, marked, found)
-        if evidence > 1:
-            found |= marked & (bare | sums)
-        elif evidence or _most(bare & _has_gap(cells, marked | found), marked):
-            found |= marked & bare
-    for gaps in ~cells.valued.T[:_KEY_COLUMNS]:
+        if not _most(np.diff(marked, prepend=False), marked):
+            continue  # rows in a run have a name in common, such as Posto Total
+        sums = _sums(grid, cells, marked, found, bare & ~cells.valued[:, :at].any(axis=1))
+        gaps = bare & _has_gap(cells, marked | found)
+        found |= sums | (marked & gaps & _most(gaps | sums, marked))
+    for gaps in ~cells.filled.T[:_KEY_COLUMNS]:
         marked = gaps & bare & ~found
         if _most(marked, gaps & cells.numeric.any(axis=1) & ~found):
-            sums, evidence = _sums(grid, cells, marked, found)
-            # One sum is enough only in a row that nothing names.
-            found |= sums if evidence > 1 else sums & ~cells.valued[:, 0]
+            found |= _sums(grid, cells, marked, found, ~cells.filled[:, 0])
     return found
 
 
@@ -65,27 +63,35 @@ def _has_gap(cells: Written, marked: np.ndarray) -> np.ndarray:
 
 
 def _sums(
-    grid: pd.DataFrame, cells: Written, marked: np.ndarray, skipped: np.ndarray
-) -> tuple[np.ndarray, int]:
-    """The marked rows that hold sums, and how many of those have several parts.
-
-    None do, unless in some column most do: each of the rows up to the next, above or below it.
-    """
-    best, evidence = np.zeros(len(grid), bool), 0
-    places, run = np.flatnonzero(marked), np.cumsum(marked)
+    grid: pd.DataFrame,
+    cells: Written,
+    marked: np.ndarray,
+    skipped: np.ndarray,
+    nameless: np.ndarray,
+) -> np.ndarray:
+    """The marked rows that hold sums. A lone sum may be chance, unless its row is nameless."""
+    found, evidence = np.zeros(len(grid), bool), 0
     columns = np.flatnonzero(cells.numeric[marked].any(axis=0))
     # Ids come first, and counts last.
     for at in {*columns[: _MOST_COLUMNS // 2], *columns[-_MOST_COLUMNS // 2 :]}:
-        for numbers in _readings(grid.iloc[:, at]):
-            parts = np.where(marked | skipped, 0, np.nan_to_num(numbers))
-            runs, sizes = (np.bincount(run, each, len(places) + 1) for each in (parts, parts != 0))
-            whole = np.isclose(numbers[places], parts.sum()) & (sizes.sum() > 1)
-            for side in (slice(None, -1), slice(1, None)):
-                equal = np.isclose(numbers[places], runs[side]) | whole
-                telling = (sizes[side] > 1) | whole
-                if _most(equal, telling) and (count := int((equal & telling).sum())) > evidence:
-                    best[places], evidence = equal, count
-    return best, evidence
+        readings = (np.where(skipped, 0, each) for each in _readings(grid.iloc[:, at]))
+        fits = (fit for numbers in readings for fit in _fits(numbers, marked))
+        equal, count = max(fits, key=lambda fit: fit[1], default=(False, 0))
+        found[marked] |= equal
+        evidence += count
+    return found if evidence > 1 else found & nameless
+
+
+def _fits(numbers: np.ndarray, marked: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+    """If most marked numbers add up the run above them, or most the run below, or all the rows:
+    which do, and how many of those have several parts."""
+    totals, parts = numbers[marked], np.where(marked, 0, np.nan_to_num(numbers))
+    runs, sizes = (np.bincount(np.cumsum(marked), each) for each in (parts, parts != 0))
+    whole = np.isclose(totals, parts.sum()) & (sizes.sum() > 1)
+    for side in (slice(None, -1), slice(1, None)):
+        equal, telling = np.isclose(totals, runs[side]) | whole, (sizes[side] > 1) | whole
+        if equal.mean() > 0.5 and _most(equal, telling):
+            yield equal, int((equal & telling).sum())
 
 
 def _readings(cells: pd.Series) -> Iterator[np.ndarray]:
