@@ -163,3 +163,42 @@ def test_the_kinds_command_writes_a_table_and_a_plot_but_not_over_its_input(comm
     with pytest.raises(InputError, match="not the survey"):
         command("kinds", "s.csv", "--out", tmp_path / "s.csv")
     assert (tmp_path / "s.csv").read_text() == SURVEY
+
+
+@given(st.floats(0, 5), st.floats(0, 5))
+def test_a_figure_as_shown_is_in_its_band(value, end):
+    places = liraa.places_to_show(value, end, None)
+    assert all(liraa.band(float(f"{n:.{places}f}")) == liraa.band(n) for n in (value, end))
+
+
+def test_the_indices_command_shows_why_a_band_holds_and_names_unclassed_kinds(command, tmp_path):
+    rows = [f"{n},A,{'Lona' if n else 'pneu'},{int(n < 10)}" for n in range(254)]
+    rows += [f"{n},B,,{int(n < 1)}" for n in range(104)]
+    (tmp_path / "s.csv").write_text("\n".join(["premise,stratum,kind,pupae", *rows]))
+    results, messages = command("indices", "s.csv")
+    assert re.search(r"3\.94 \(.*\) +risk.*\n.* 0\.96 \(.*\) +satisfactory", results)
+    assert "no LIRAa class: Lona (9), (not recorded) (1)." in messages
+
+
+def test_house_numbers_that_start_again_in_each_block(indices):
+    survey = "premise,Quarteirão,pupae\n1,01,3\n1,02,0\n2,02,0\n"
+    listed = "premise,block\n1,1\n2,1\n1,2\n2,2\n"
+    assert indices(survey, listed, block="Quarteirão")[0]["all"]["house_index"] == 25
+    assert indices(survey, None, block="Quarteirão")[0]["all"]["premises"] == 3
+    with pytest.raises(InputError, match="--column 'block=Quarteirão'"):
+        indices(survey, None)
+    with pytest.raises(InputError, match=r"p\.csv lacks the column block"):
+        indices(survey, "premise\n1\n2\n", block="Quarteirão")
+
+
+def test_yes_and_no_give_shares_of_positive_containers(command, tmp_path):
+    (tmp_path / "s.csv").write_text("kind,pupae\nBalde,Sim\nBalde,Não\nPneu,Sim\n")
+    (tmp_path / "k.svg").write_text("mine")
+    results, messages = command("kinds", "s.csv", "--out", "k.csv", "--plot", "k.svg")
+    (copy,) = tmp_path.glob("k.edited-*.svg")
+    assert (copy.read_text(), copy.name in messages) == ("mine", True)
+    assert "share of positive containers" in results
+    assert "Share of all positive containers" in (tmp_path / "k.svg").read_text()
+    header = (tmp_path / "k.csv").read_text("utf-8").splitlines()[0]
+    assert header.startswith("\ufeffkind,")
+    assert ("positive_share" in header, "pupae" in header) == (True, False)

@@ -15,6 +15,7 @@ from culicast.containers import blending, folds, scorer
 from culicast.containers.coding import Coded
 from culicast.containers.generate import survey
 from culicast.containers.hits import hits
+from culicast.containers.measures import reading_in
 from culicast.containers.model import SURVEY
 from culicast.containers.params import ContainerParams
 from culicast.containers.prepare import prepare, read_values
@@ -104,7 +105,7 @@ def test_single_precision_reads_as_it_was_written():
 
 def test_units_in_cells_are_converted():
     typed = pd.Series(["250 ml", "1,5L", "1 097 351", "2 m³", "a lot"])
-    values, _ = scorer.read(typed, {"kind": "number", "decimal": ".", "millilitres": 1000})
+    values, _ = scorer.read(typed, {"kind": "number", "decimal": ".", **reading_in("l")})
     np.testing.assert_array_equal(values, [0.25, 1.5, 1_097_351, 2000, np.nan])
 
 
@@ -154,9 +155,7 @@ def test_numbers_read_in_either_notation(hundredths, mark, grouped):
     written = [f"{n / 100:{',' * grouped}.2f}" for n in hundredths]
     if mark == ",":
         written = [text.translate(str.maketrans(".,", ",.")) for text in written]
-    values, _ = scorer.read(
-        pd.Series(written), {"kind": "number", "decimal": ".", "millilitres": 0}
-    )
+    values, _ = scorer.read(pd.Series(written), {"kind": "number", "decimal": "."})
     assert values.tolist() == [n / 100 for n in hundredths]
 
 

@@ -1,5 +1,6 @@
 """The registered model: its gate, plain MLflow, and scoring a user's table."""
 
+import codecs
 import json
 import os
 import signal
@@ -7,6 +8,7 @@ import socket
 import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import mlflow.pyfunc
@@ -18,14 +20,15 @@ from culicast.cli.session import session
 from culicast.containers import report
 from culicast.containers.generate import survey
 from culicast.containers.model import MODEL, SURVEY
-from culicast.containers.scoring import score_table
+from culicast.containers.scoring import score_table, variables_with_units
 from culicast.core.errors import InputError
 from culicast.core.model import Evaluation
+from culicast.core.outputs import Outputs
 from culicast.core.schema import Spelling
 from culicast.core.tables import read_table
 from culicast.lifecycle.creation import create
 from culicast.lifecycle.gate import checks
-from culicast.lifecycle.params import set_params
+from culicast.lifecycle.params import GateParams, set_params
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import Registry
 from helpers import PROGRAMS, train_version
@@ -41,6 +44,11 @@ def new_version(workspace, table):
     table.to_csv(path, index=False)
     read = read_table(path, SURVEY, Spelling(columns={"kind": NAMES["kind"]}))
     return train_version(workspace, {"containers": read}, name="containers")
+
+
+def score(champion, source, out):
+    variables = variables_with_units(champion.weights, lambda: champion.training)
+    return score_table(source, out, Spelling(), variables, champion.predict, Outputs("score"))
 
 
 @pytest.fixture(scope="module")
@@ -98,8 +106,11 @@ def test_score_keeps_the_users_table(workspace, champion, command, tmp_path, mon
     rows.rename(columns={"pH": "acidity"}).to_csv(source, index=False, sep=";", decimal=",")
     monkeypatch.setattr(session, "workspace", lambda: workspace)
     names = ["--column", "pH=acidity", "--column", "pupae=absent"]
+    out.write_text("mine")
     told = json.loads(command("score", source, "--out", out, *names, json=True)[0])
     assert (told["rows"], told["unseen_categories"]) == (30, 1)
+    assert [Path(copy).read_text() for copy in told["copies"]] == ["mine"]
+    assert out.read_bytes().startswith(codecs.BOM_UTF8)
     assert told["empty_cells"] == 1 + rows["pH"].isna().sum()
     written = pd.read_csv(source, sep=";", dtype=str).assign(remark="'=1+1")
     scored = pd.read_csv(out, dtype=str)
@@ -112,24 +123,19 @@ def test_score_refuses_its_own_input_and_a_missing_column(champion, tmp_path):
     source, link = tmp_path / "new.csv", tmp_path / "link.csv"
     TABLE[:5].drop(columns="material").to_csv(source, index=False)
     link.symlink_to(source)
-    columns = champion.facts["details"]["columns"]
     for out, message in ((link, "the table to be scored"), (tmp_path / "o", "column material")):
         with pytest.raises(InputError, match=message):
-            score_table(source, out, Spelling(), columns, champion.predict)
+            score(champion, source, out)
 
 
 def test_score_leaves_out_units_and_totals_and_asks_about_thousands(champion, tmp_path):
-    source, out, columns = (
-        tmp_path / "new.csv",
-        tmp_path / "o",
-        champion.facts["details"]["columns"],
-    )
+    source, out = tmp_path / "new.csv", tmp_path / "o"
     units, totals = pd.DataFrame({"volume_ml": ["ml"]}), pd.DataFrame({"premise": ["TOTAL"]})
     pd.concat([units, TABLE[:5], totals])[TABLE.columns].to_csv(source, index=False)
-    assert score_table(source, out, Spelling(), columns, champion.predict)["rows"] == 5
+    assert score(champion, source, out)["rows"] == 5
     TABLE[:2].assign(volume_ml=["530", "9.506"]).to_csv(source, index=False)
     with pytest.raises(InputError, match=r"row 3 \('9.506'\).*--decimal"):
-        score_table(source, out, Spelling(), columns, champion.predict)
+        score(champion, source, out)
 
 
 def test_the_gate_pairs_shuffled_repeated_and_new_rows(workspace, champion, monkeypatch):
@@ -148,6 +154,28 @@ def test_the_gate_pairs_shuffled_repeated_and_new_rows(workspace, champion, monk
     assert sorted(rows["champion"][~fresh]) == sorted(champion.predictions["prediction"])
     expected = champion._pyfunc.predict(later)["probability"]
     np.testing.assert_allclose(sorted(rows["champion"][fresh]), sorted(expected))
+
+
+def test_new_columns_that_follow_the_result_hold_a_version(workspace, monkeypatch):
+    monkeypatch.setattr(report, "evaluate", lambda *_: Evaluation({}, ""))
+    random, found = np.random.default_rng(0), TABLE["pupae"] > 0
+    treated = random.random(len(TABLE)) < np.where(found, 0.9, 0.12)
+    table = TABLE.rename(columns={"volume_ml": "Capacity (ml)"}).assign(
+        **{"Foi tratado": np.where(treated, "Sim", "Não")},
+        minutes=random.normal(10 + 2 * found).round(1),
+        shade=random.normal(0.3 * found).round(1),
+    )
+    (reason,) = new_version(workspace, table)["reasons"]
+    assert all(f"--ignore {name}" in reason for name in ("'Foi tratado'", "minutes"))
+    assert reason.count("the champion lacks") == 2
+
+    registry = Registry(workspace)
+    with (
+        opened(registry, registry.newest("containers", 1)[0]) as held,
+        opened(registry, registry.version("containers", 1)) as champion,
+    ):
+        held.facts["params"]["trusted"] = ["foi tratado", "Minutes"]
+        assert checks.judge(held, champion, GateParams(resamples=100))["gate"] == "passed"
 
 
 def test_a_champion_gives_no_answers_for_rows_that_lack_its_columns(champion):

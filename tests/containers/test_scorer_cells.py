@@ -30,5 +30,5 @@ def test_names_are_compared_alike(text):
 def test_numbers_are_read_alike(numbers, style, marks):
     typed = pd.Series([format(n, style).translate(str.maketrans(".,", marks)) for n in numbers])
     ours = cells.parse_column(typed, Column("n", "number"), Spelling(decimal=marks[0]))
-    theirs, _ = scorer.read(typed, {"kind": "number", "millilitres": 0}, marks[0])
+    theirs, _ = scorer.read(typed, {"kind": "number"}, marks[0])
     assert theirs.tolist() == ours.tolist()

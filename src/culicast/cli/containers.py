@@ -1,5 +1,6 @@
 """Commands on container surveys."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +9,7 @@ import typer
 
 from culicast.cli import options
 from culicast.cli.session import group, session
-from culicast.core.errors import InputError
+from culicast.core.errors import InputError, some
 
 app = group("Which water containers hold Aedes pupae.")
 
@@ -17,6 +18,7 @@ _UPPER_BOUNDS = (
     "The House and Breteau indices are upper bounds, since premises with no container are not "
     "counted. List all the premises inspected with --premises."
 )
+_ENDS = ("", "_low", "_high")
 _PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -30,21 +32,30 @@ def score(
 ) -> None:
     """Add each container's chance of holding pupae, with the champion."""
     workspace = session.workspace()
-    from culicast.containers.scoring import score_table
+    from culicast.containers.scoring import score_table, variables_with_units
+    from culicast.core.outputs import Outputs
     from culicast.lifecycle.registry.stored import champion
 
     spelling = options.spelling(columns, decimal=decimal, sheet=sheet)
+    outputs = Outputs("containers score")
     with champion(workspace, "containers") as stored:
         details, version = stored.facts["details"], stored.version
-        done = score_table(table, out, spelling, details["columns"], stored.predict)
+        variables = variables_with_units(stored.weights, lambda: stored.training)
+        done = score_table(table, out, spelling, variables, stored.predict, outputs)
     threshold = details["chosen"]["threshold"]
     session.show(
-        done | {"version": version.number, "threshold": threshold},
+        done
+        | {
+            "version": version.number,
+            "threshold": threshold,
+            "copies": list(outputs.copies.values()),
+        },
         lambda: session.say(
             f"Scored {done['rows']:,} containers with version {version.number}: {out}",
             f"To treat, with a probability of {threshold:.4g} or more: {done['to_treat']:,}",
             f"Unseen categories, or words among numbers: {done['unseen_categories']:,}",
             f"Empty cells: {done['empty_cells']:,}",
+            *outputs.notes,
         ),
     )
 
@@ -63,8 +74,8 @@ def indices(
 ) -> None:
     """House, Container and Breteau indices by stratum, with 95% intervals.
 
-    The survey has premise, larvae or pupae (counts or yes/no), and maybe stratum and kind. A
-    container is positive if it has larvae or pupae.
+    The survey has premise, larvae or pupae (counts or yes/no), and maybe stratum, block and
+    kind. A container is positive if it has larvae or pupae.
     """
     from culicast.containers.field.indices import survey_indices
     from culicast.containers.field.survey import read_for_indices
@@ -72,32 +83,47 @@ def indices(
     notes = [] if premises else [_UPPER_BOUNDS]
     spelling = options.spelling(columns, decimal=decimal, sheet=sheet)
     strata = survey_indices(*read_for_indices(survey, premises, spelling, notes, premises_sheet))
+    unclassed = sum((Counter(row["unclassed_kinds"]) for row in strata), Counter[str]())
+    if unclassed:
+        named = some((f"{kind} ({count:,})" for kind, count in unclassed.most_common()), 30)
+        notes.append(
+            f"Kinds with no LIRAa class: {named}. To class one, put its code in front, as in "
+            "'A2 - tonel'."
+        )
     rows = [row | {"upper_bounds": not premises, "notes": notes} for row in strata]
     session.show(rows, lambda: _show_indices(rows))
     _tell(notes)
 
 
 def _show_indices(rows: list[dict[str, Any]]) -> None:
+    from culicast.containers.field.liraa import places_to_show
+
     def line(row: dict[str, Any]) -> dict[str, Any]:
         bound = " (at most)" if row["upper_bounds"] else ""
         doubt = f" ({row['band_low']} to {row['band_high']})"
+        # Breteau's too, or it would seem to be under the House index.
+        style = f".{places_to_show(*(row['house_index' + end] for end in _ENDS))}f"
         shown = {
             "stratum": row["stratum"],
             "premises": row["premises"],
             "containers": row["containers"],
-            f"House{bound}": _interval(row, "house_index", ".1f"),
+            f"House{bound}": _interval(row, "house_index", style),
             f"band{bound}": row["band"] + doubt
             if row["band_low"] != row["band_high"]
             else row["band"],
             "Container": _interval(row, "container_index", ".1f"),
-            f"Breteau{bound}": _interval(row, "breteau_index", ".1f"),
+            f"Breteau{bound}": _interval(row, "breteau_index", style),
         }
         per_person = {"pupae per person": _interval(row, "pupae_per_person", ".2f")}
         return shown | per_person if with_residents else shown
 
     with_residents = any(row["residents"] for row in rows)
     _table([line(row) for row in rows])
-    session.say("", "Indices are per 100, with 95% intervals.")
+    session.say(
+        "",
+        "Indices are per 100, with 95% intervals.",
+        "The House index is satisfactory under 1, on alert from 1 to 3.9, and at risk above.",
+    )
     if rows[0]["classes"]:
         session.say("", "Positive containers by LIRAa class:")
         _table([{"stratum": row["stratum"], **row["classes"]} for row in rows])
@@ -116,12 +142,17 @@ def kinds(
 ) -> None:
     """Key containers: each kind's share of the containers and of the pupae.
 
-    The survey has kind, pupae (counts or yes/no), and premise or group.
+    The survey has kind, pupae, and premise or group. If pupae is yes/no, the share is of the
+    positive containers.
     """
-    from culicast.containers.field.key_containers import key_containers, key_containers_plot
+    from culicast.containers.field.key_containers import (
+        as_sheet,
+        key_containers,
+        key_containers_plot,
+    )
     from culicast.containers.field.survey import read_for_kinds
-    from culicast.core.export import write_csv
-    from culicast.core.files import staged
+    from culicast.core.export import write_sheet
+    from culicast.core.outputs import Outputs
 
     written = [path.resolve() for path in (out, plot) if path]
     if len({survey.resolve(), *written}) <= len(written) or any(map(Path.is_dir, written)):
@@ -131,10 +162,12 @@ def kinds(
     notes: list[str] = []
     spelling = options.spelling(columns, decimal=decimal, sheet=sheet)
     table = key_containers(read_for_kinds(survey, spelling, notes))
+    outputs = Outputs("containers kinds")
     if out:
-        write_csv(out, table)
+        with outputs.staged(out) as draft:
+            write_sheet(draft, as_sheet(table))
     if plot:
-        with staged(plot) as draft:
+        with outputs.staged(plot) as draft:
             key_containers_plot(table).savefig(draft, format=plot.suffix[1:], dpi=150)
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
     lines = [
@@ -143,16 +176,16 @@ def kinds(
             "containers": row["containers"],
             "with pupae": row["positive"],
             "share of containers": _interval(row, "container_share", ".1%"),
-            "share of pupae": _interval(row, "pupae_share", ".1%"),
+            f"share of {row['share_of']}": _interval(row, "pupae_share", ".1%"),
         }
         for row in rows
     ]
     session.show(rows, lambda: _table(lines))
-    _tell(notes)
+    _tell(notes + outputs.notes)
 
 
 def _interval(row: Mapping[str, Any], name: str, style: str) -> str:
-    value, low, high = (row[name + end] for end in ("", "_low", "_high"))
+    value, low, high = (row[name + end] for end in _ENDS)
     if high is None:
         return "n/a" if value is None else format(value, style)
     return f"{value:{style}} ({low:{style}} to {high:{style}})"

@@ -5,14 +5,17 @@ No label is read here, so deciding on the whole table tells the model nothing of
 
 import re
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from culicast.containers import scorer
+from culicast.containers import measures, scorer
 from culicast.core.cells import is_total, may_be_thousands
 from culicast.core.errors import InputError
+from culicast.core.files import read_json
+from culicast.core.units import conversion
 
 Variable = dict[str, Any]
 
@@ -27,13 +30,17 @@ _ID = "an id, or free text"
 
 
 def describe(
-    cells: pd.Series, column: str, header: str, mark: str | None, trusted: Collection[str]
+    cells: pd.Series, header: str, stated: str | None, mark: str | None, trusted: Collection[str]
 ) -> Variable:
-    """Its `kind` is number, flag or category, or it has a reason to be `left_out`."""
+    """Its `kind` is number, flag or category, or it has a reason to be `left_out`.
+
+    `stated` is the unit that the survey gives for the whole column.
+    """
+    column = str(cells.name)
     codes, text = scorer.spellings(cells)
     filled = ~text.str.lower().isin(scorer.NO_VALUE).to_numpy(bool)
     counts, text = np.bincount(codes)[filled], text[filled]
-    digits, units = scorer.without_units(text)
+    digits, _ = measures.units_after(text, header)
     decimal = mark or scorer.decimal_mark(digits)
     amounts = scorer.numbers(digits, decimal or ".")
     numeric = ~np.isnan(amounts)
@@ -45,15 +52,14 @@ def describe(
         "column": column,
         "header": header,
         "decimal": decimal or ".",
+        "millilitres": 0.0,
+        **measures.reading_in(""),
     }
-    # The unit of its values: the one in the column's name, or else the smallest in its cells.
-    named = [scorer.MILLILITRES[w] for w in name_words(header) if w in scorer.MILLILITRES]
-    variable["millilitres"] = named[0] if named else float(min(units[units > 0], default=0))
 
     reason = None
     if len(text) + (not filled.all()) < 2:
         reason = "the same in every row"
-    elif column != "kind" and not {column, scorer.plain(header)} & set(trusted):
+    elif not is_trusted(variable, trusted):
         reason = _objection(header, text, counts, amounts[numeric] if is_number else None)
     if reason:
         return variable | {"kind": "none", "left_out": reason}
@@ -68,18 +74,27 @@ def describe(
         doubtful = text[digits.str.fullmatch(f"[+-]?{grouped}") | may_be_thousands(digits)]
         if decimal is None and len(doubtful):
             raise InputError(
-                f"containers: {header} has {doubtful.iloc[0]!r}, which could have decimals or "
+                f"{header} has {doubtful.iloc[0]!r}, which could have decimals or "
                 "thousands; add the survey again with --decimal , or --decimal ."
             )
-        bare = text[(amounts != 0) & numeric & np.isnan(units)]
-        if not named and (units > 0).any() and len(bare):
-            raise InputError(
-                f"containers: {header} has {bare.iloc[0]!r} beside {text[units > 0].iloc[0]!r}, so "
-                "its unit is in doubt; end the column's name with _ml or _l"
-            )
+        variable |= measures.reading_in(measures.checked_unit(text, header, stated))
     else:
         kind = "category"
     return variable | {"kind": kind, "left_out": ""}
+
+
+def is_trusted(variable: scorer.Record, trusted: Collection[str]) -> bool:
+    """A kind is always seen before the search."""
+    names = {variable["column"], scorer.plain(variable["header"])}
+    return not names.isdisjoint(["kind", *map(scorer.plain, trusted)])
+
+
+def stored_variables(weights: Path) -> dict[str, Variable]:
+    """The columns that a version reads, by our names for them. A size stands as its volume."""
+    return {
+        each["column"]: each | {"kind": "number"} if each["kind"] == "size" else each
+        for each in read_json(weights / "model.json")["variables"].values()
+    }
 
 
 def ends_with_totals(table: pd.DataFrame) -> bool:
@@ -144,15 +159,15 @@ def size_from_volume(
         return [], []
     for header, volume in used.items():
         if volume["kind"] == "number" and _is_volume(header):
-            millilitres, notes = volume["millilitres"], []
-            if not millilitres:
+            unit, notes = volume["unit"], []
+            if not unit:
                 amounts, _ = scorer.read(survey[volume["column"]], volume)
-                unit = "ml" if np.nanmedian(amounts) >= 200 else "litres"
-                millilitres = scorer.MILLILITRES[unit]
+                unit, words = ("ml", "ml") if np.nanmedian(amounts) >= 200 else ("l", "litres")
                 notes = [
-                    f"For size classes, {header} is taken to be in {unit}. If it is not, end the "
+                    f"For size classes, {header} is taken to be in {words}. If it is not, end the "
                     "column's name with _ml or _l."
                 ]
-            size = {"name": f"size (from {header})", "kind": "size", "millilitres": millilitres}
-            return [volume | size], notes
+            if rule := conversion(unit, "ml"):
+                size = {"name": f"size (from {header})", "kind": "size", "millilitres": rule[0]}
+                return [volume | size], notes
     return [], []

@@ -13,7 +13,7 @@ from scipy.stats import binom
 
 from culicast.containers import scorer
 from culicast.containers.alone import auc, bins_of, held_out_rates
-from culicast.containers.columns import name_words
+from culicast.containers.columns import is_trusted, name_words
 from culicast.containers.params import ContainerParams
 from culicast.core.errors import InputError
 from culicast.core.metrics import Metric, auc_within
@@ -33,10 +33,9 @@ def screen(
     values: pd.DataFrame, rows: pd.DataFrame, variables: pd.DataFrame, params: ContainerParams
 ) -> list[str]:
     """Refuse columns that give the answer away. Returns notes on those that come close."""
-    trusted = {"kind", *map(scorer.plain, params.trusted)}  # a kind is seen before the search
     faults, notable = {}, []
     for variable in variables[variables["name"].isin(values.columns)].itertuples():
-        if variable.kind == "size" or trusted & {variable.column, scorer.plain(variable.header)}:
+        if variable.kind == "size" or is_trusted(variable._asdict(), params.trusted):
             continue
         column = values[variable.name]
         alone = _alone(column, rows)

@@ -1,7 +1,8 @@
 """From a survey as it was read to labelled rows, and what its columns are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
+from typing import Any
 
 import pandas as pd
 
@@ -10,7 +11,8 @@ from culicast.containers.model import SURVEY
 from culicast.containers.params import ContainerParams
 from culicast.core.errors import InputError, some
 from culicast.core.schema import Tables
-from culicast.core.tables import DECIMAL, HEADERS
+from culicast.core.tables import DECIMAL, HEADERS, about
+from culicast.core.units import UNITS, unit_in
 
 _SAMPLE_ROWS = 200
 _ROLES = {column.name for column in SURVEY.columns} - {"kind"}
@@ -19,6 +21,7 @@ _ROLES = {column.name for column in SURVEY.columns} - {"kind"}
 def prepare(inputs: Tables, params: ContainerParams, through: date | None) -> Tables:
     """A survey has no dates, so `through` cuts nothing."""
     whole = inputs[SURVEY.name].reset_index(drop=True)
+    stated, whole.attrs = whole.attrs, {}  # pandas would copy them at each step on each column
     survey = whole[whole["pupae"].notna()]
     if survey.empty:
         raise InputError("containers: the survey has no row where pupae is known; fill it in")
@@ -31,7 +34,7 @@ def prepare(inputs: Tables, params: ContainerParams, through: date | None) -> Ta
             f"containers: the survey has only one class, since {found} of the {len(survey):,} with "
             "a known result has pupae. Training needs containers both with and without them"
         )
-    variables, notes = _variables(survey, params)
+    variables, notes = _variables(survey, stated, params)
     if len(survey) < len(whole):
         notes.append(f"Rows whose pupae are unknown are left out: {len(whole) - len(survey):,}.")
     if not survey.filter(["group", "premise"]).notna().any(axis=None):
@@ -42,7 +45,6 @@ def prepare(inputs: Tables, params: ContainerParams, through: date | None) -> Ta
 
     # Under another prefix, since a survey's columns may have any name.
     given = survey[[name for name in survey if name not in _ROLES]].add_prefix(scorer.PREFIX)
-    given.attrs = {}
     described = pd.DataFrame(variables)
     own = described[described["kind"] != "size"]
     values = read_values(given, own.assign(name=own["column"]))
@@ -64,16 +66,19 @@ def prepare(inputs: Tables, params: ContainerParams, through: date | None) -> Ta
 
 
 def _variables(
-    survey: pd.DataFrame, params: ContainerParams
+    survey: pd.DataFrame, stated: Mapping[Any, Any], params: ContainerParams
 ) -> tuple[list[columns.Variable], list[str]]:
-    headers, mark = survey.attrs.get(HEADERS, {}), survey.attrs.get(DECIMAL)
-    trusted = set(map(scorer.plain, params.trusted))
+    headers, units, mark = stated.get(HEADERS, {}), stated.get(UNITS, {}), stated.get(DECIMAL)
     distinct = survey.drop_duplicates()  # a survey pasted in twice still has its ids
-    variables = [
-        columns.describe(distinct[name], name, headers.get(name, name), mark, trusted)
-        for name in survey
-        if name not in _ROLES
-    ]
+    with about("containers:"):
+        variables = [
+            columns.describe(
+                cells, header, units.get(name) or unit_in(header), mark, params.trusted
+            )
+            for name, cells in distinct.items()
+            if name not in _ROLES
+            for header in [headers.get(name, name)]
+        ]
     left_out = some((f"{v['header']} ({v['left_out']})" for v in variables if v["left_out"]), 30)
     if all(variable["left_out"] for variable in variables):
         raise InputError(

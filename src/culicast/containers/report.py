@@ -43,9 +43,10 @@ def evaluate(predictions: pd.DataFrame, details: Mapping[str, Any]) -> Evaluatio
         ],
         **{part: details[part] for part in _PARTS if part in details},
     }
+    share_of = field.counted(predictions["pupae"])
     figures = {
         "calibration": plots.calibration_plot(predictions),
-        "reach": field.reach_plot(curves),
+        "reach": field.reach_plot(curves, share_of),
     }
     if details["key_containers"]:
         figures["kinds"] = field.key_containers_plot(pd.DataFrame(details["key_containers"]))
@@ -54,7 +55,7 @@ def evaluate(predictions: pd.DataFrame, details: Mapping[str, Any]) -> Evaluatio
         "report.html",
         metrics=metrics,
         details=details,
-        pupae="pupae" if (predictions["pupae"] > 1).any() else "positive containers",
+        pupae=share_of,
         figures={name: pages.embedded(figure) for name, figure in figures.items()},
     )
     return Evaluation(metrics, page)

@@ -32,11 +32,7 @@ NO |= {"not_detected", "absent", "ausente", "assente"}
 NO |= {"non_rilevato", "nao_detectado", "nao_detectavel"}
 _WITH_POINT = r"[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?"
 _WITH_COMMA = r"[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d{1,2})?"
-MILLILITRES = {
-    **dict.fromkeys(("ml", "cc", "cm3"), 1.0),
-    **dict.fromkeys("l lt litre litres liter liters litro litros litri".split(), 1e3),
-    "m3": 1e6,
-}
+_WITH_UNIT = r"^([+-]?[\d.,]+) ?(%|[a-df-z°][^\d]{0,20}[23]?)$"  # 1e3 has none
 _ROWS_AT_ONCE = 50_000
 _SUREST = 12.0  # in log-odds
 
@@ -56,15 +52,32 @@ def spellings(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
     return codes, text
 
 
-def without_units(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
-    """Digits without spaces or a unit, and a volume's unit in millilitres, or NaN."""
+def without_units(text: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Digits without spaces, and the word after them, or ''."""
     text = text.str.lower().str.replace("\u2212", "-")
-    text = text.str.replace("[ '\u2019](\\d{3})", r"\1", regex=True)
-    text = text.str.replace(r"(\d) ?(%|[°o]c|°)$", r"\1", regex=True)
-    with_unit = rf"^([\d.,]+) ?({'|'.join(MILLILITRES)})$"
-    units = text[text.str.fullmatch(with_unit)].str.replace(with_unit, r"\2", regex=True)
-    factors = units.map(MILLILITRES).reindex(text.index).to_numpy(float, na_value=np.nan)
-    return text.str.replace(with_unit, r"\1", regex=True), factors
+    text = text.str.replace("[ '\u2019](\\d{3})", r"\1", regex=True).str.removesuffix("°")
+    followed = text.str.fullmatch(_WITH_UNIT)
+    if not followed.any():
+        return text.str.rstrip(), pd.Series("", text.index, text.dtype)
+    after = text.str.replace(_WITH_UNIT, r"\2", regex=True).where(followed, "")
+    spelled = {word: re.sub("[_.]", "", plain(word)) for word in after.unique()}
+    return text.str.replace(_WITH_UNIT, r"\1", regex=True).str.rstrip(), after.map(spelled)
+
+
+def in_unit(amounts: np.ndarray, factor: Any, offset: Any) -> np.ndarray:
+    """Rounded, so that 0.664 litres are the same 664 ml as in training."""
+    return np.asarray(np.round(amounts * factor + offset, 9))
+
+
+def _converted(amounts: np.ndarray, units: pd.Series, variable: Record) -> np.ndarray:
+    """In the variable's unit. A number with any other word after it is NaN."""
+    rules = json.loads(variable.get("conversions", "[]"))
+    codes, distinct = pd.factorize(units)
+    found = [
+        next((rule for spelled, *rule in rules if re.fullmatch(spelled, unit)), [np.nan] * 2)
+        for unit in distinct
+    ]
+    return np.where(units == "", amounts, in_unit(amounts, *np.reshape(found, (-1, 2))[codes].T))
 
 
 def decimal_mark(text: pd.Series) -> str | None:
@@ -107,9 +120,7 @@ def read(cells: pd.Series, variable: Record, mark: str | None = None) -> tuple[A
         real = np.array([isinstance(cell, float) for cell in typed], bool)
         digits, units = without_units(text)
         amounts = numbers(digits, mark or decimal_mark(digits[~real]) or variable["decimal"])
-        amounts = np.where(
-            units > 0, amounts * units / (variable["millilitres"] or np.nan), amounts
-        )
+        amounts = _converted(amounts, units, variable)
         amounts[real] = typed[real].to_numpy(float)
     amounts = np.where(np.isfinite(amounts), amounts, np.nan)[codes]
     if variable["kind"] == "size":

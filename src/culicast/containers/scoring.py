@@ -6,44 +6,77 @@ from typing import Any
 
 import pandas as pd
 
-from culicast.containers import scorer
-from culicast.containers.columns import ends_with_totals
+from culicast.containers import measures, scorer
+from culicast.containers.columns import Variable, ends_with_totals, stored_variables
 from culicast.containers.model import SURVEY
 from culicast.core.cells import AMBIGUOUS_MARK, may_be_thousands
 from culicast.core.errors import InputError, name_rows
-from culicast.core.export import write_csv
+from culicast.core.export import write_sheet
+from culicast.core.outputs import Outputs
 from culicast.core.schema import Column, Schema, Spelling
 from culicast.core.tables import DECIMAL, about, match_columns, read_cells, with_decimal
+from culicast.core.units import UNITS, unit_in, unit_named, unit_stated
+
+
+def variables_with_units(
+    weights: Path, training: Callable[[], pd.DataFrame]
+) -> dict[str, Variable]:
+    """Where a version has no record of a unit, the name or the cells that it learned from tell."""
+    variables = stored_variables(weights)
+    for column, variable in variables.items():
+        if "unit" not in variable and variable["kind"] == "number":
+            text, header = (
+                scorer.spellings(training()[scorer.PREFIX + column])[1],
+                variable["header"],
+            )
+            variable["unit"] = measures.unit_of(
+                unit_in(header), measures.units_after(text, header)[1]
+            )
+    return variables
 
 
 def score_table(
     source: Path,
     out: Path,
     spelling: Spelling,
-    headers: Mapping[str, str],
+    variables: Mapping[str, Variable],
     predict: Callable[[pd.DataFrame], pd.DataFrame],
+    outputs: Outputs,
 ) -> dict[str, Any]:
-    """`headers` has the model's columns, each with its name in the survey that it learned from."""
     if out.is_dir() or (out.exists() and source.exists() and out.samefile(source)):
         what = "a folder" if out.is_dir() else "the table to be scored"
         raise InputError(f"--out {out} is {what}; name a new file")
+    headers = {column: variable["header"] for column, variable in variables.items()}
     with about(str(source)):
         names = [*headers, *headers.values(), *spelling.columns.values()]
         cells = read_cells(source, names, spelling.sheet)
+        units = cells.attrs.pop(UNITS, {})
         places = _places(list(cells.columns), headers, spelling)
         if cells.empty:
             raise InputError("has no rows")
         # Among the model's own columns, a lone "total" may be a category.
         if ends_with_totals(cells.iloc[:, sorted({*range(cells.shape[1])} - {*places.values()})]):
             raise InputError("ends with a row of totals; remove it")
-        spelling = with_decimal(spelling, cells)
-        if spelling.decimal is None:
-            for at in places.values():
-                _check_marks(cells.iloc[:, at])
-    given = pd.DataFrame({scorer.PREFIX + name: cells.iloc[:, at] for name, at in places.items()})
-    given.attrs[DECIMAL] = spelling.decimal
+        mark = with_decimal(spelling, cells).decimal
+        given = pd.DataFrame(
+            {
+                scorer.PREFIX + name: _for_model(cells.iloc[:, at], units, variables[name], mark)
+                for name, at in places.items()
+            }
+        )
+    given.attrs[DECIMAL] = mark
     scores = predict(given)
-    write_csv(out, _as_written(cells).assign(probability=scores["probability"]))
+    # Without its row of units, the result would pass for a table in the model's.
+    named = {
+        header: f"{header} ({unit})"
+        for name, at in places.items()
+        if (unit := unit_named(units.get(header := cells.columns[at], "")))
+        and not unit_in(header)
+        and unit != variables[name].get("unit")
+    }
+    written = _as_written(cells).rename(columns=named)
+    with outputs.staged(out) as draft:
+        write_sheet(draft, written.assign(probability=scores["probability"]))
     return {
         "rows": len(scores),
         "to_treat": int(scores["treat"].sum()),
@@ -51,6 +84,17 @@ def score_table(
         "empty_cells": int(scores["empty"].sum()),
         "out": str(out),
     }
+
+
+def _for_model(
+    cells: pd.Series, units: Mapping[str, str], variable: Variable, mark: str | None
+) -> pd.Series:
+    if mark is None:
+        _check_marks(cells)
+    if variable["kind"] != "number":
+        return cells
+    header = str(cells.name)
+    return measures.converted(cells, unit_stated(header, units.get(header, "")), variable, mark)
 
 
 def _check_marks(cells: pd.Series) -> None:

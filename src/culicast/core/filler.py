@@ -61,11 +61,11 @@ def _unguard(grid: pd.DataFrame, cells: Written) -> None:
 
 
 def _repeats_header(grid: pd.DataFrame, cells: Written) -> np.ndarray:
-    repeated = cells.where(cells.texts.isin(grid.columns)).all(axis=1) & cells.filled.any(axis=1)
+    repeated = np.asarray(cells.where(cells.texts.isin(grid.columns)).all(axis=1))
     distinct, which = np.unique(cells.codes[repeated], axis=0, return_inverse=True)
     is_header = [list(cells.texts.array.take(codes)) == list(grid.columns) for codes in distinct]
     repeated[repeated] = np.array(is_header, bool)[which]
-    return np.asarray(repeated)
+    return repeated
 
 
 def _rows_of_units(

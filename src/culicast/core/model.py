@@ -24,7 +24,7 @@ import pandas as pd
 from culicast.core.drift import Drift
 from culicast.core.errors import InputError, NotReadyError
 from culicast.core.language import Message
-from culicast.core.metrics import Metric
+from culicast.core.metrics import Floats, Metric
 from culicast.core.schema import Schema, Tables
 from culicast.core.settings import ModelParams
 from culicast.core.teams import Together, alone
@@ -164,6 +164,13 @@ class Model(Generic[Params]):
     rough_keys: tuple[str, ...] = ()
     # False where the scorer reads raw cells of any type, which an MLflow signature would refuse.
     signature: bool = True
+    # Where it learns from whatever columns it is given, one may have been recorded after the label.
+    # Rows with `champion`, the features that the champion lacks, and a version's files and
+    # parameters -> the champion's answers as each alone would improve them, by the user's name for
+    # it. Those in its `trusted` parameter are left out.
+    with_each_new: (
+        Callable[[pd.DataFrame, Sequence[str], Path, Params], Mapping[str, Floats]] | None
+    ) = None
 
     @property
     def input_names(self) -> list[str]:

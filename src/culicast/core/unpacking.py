@@ -101,7 +101,7 @@ def _rows(book: Any, name: str) -> Rows:
     return {number: row for number, row in enumerate(rows, 1) if row.count("") < len(row)}
 
 
-def _parquet(path: Path) -> None:
+def _parquet(path: Path) -> int:
     import pyarrow.parquet
 
     table = pyarrow.parquet.ParquetFile(path).read(use_threads=False)
@@ -109,7 +109,7 @@ def _parquet(path: Path) -> None:
         field.with_type(field.type.value_type) if pyarrow.types.is_dictionary(field.type) else field
         for field in table.schema
     ]
-    table.cast(pyarrow.schema(decoded))
+    return len(table.cast(pyarrow.schema(decoded)))
 
 
 def _main(kind: str, name: str, *sheet: str) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from culicast.containers.field import liraa
 from culicast.containers.field.intervals import Interval, clustered_rate, clustered_share, lump_size
+from culicast.containers.field.key_containers import NOT_RECORDED
 from culicast.containers.field.survey import KEYS
 
 
@@ -22,8 +23,9 @@ def survey_indices(survey: pd.DataFrame, premises: pd.DataFrame) -> list[dict[st
     # A few premises hold most pupae, and a survey may well have missed one worse than its worst.
     brood = 2 * premises["pupae"].max() or np.nan
     classes = _classes(survey, premises["stratum"].unique()) if "kind" in survey else {}
+    unknown = {"classes": None, "unclassed_kinds": None}
     return [
-        {"stratum": name, **_indices(rows, brood), "classes": classes.get(name)}
+        {"stratum": name, **_indices(rows, brood), **classes.get(name, unknown)}
         for name, rows in premises.groupby("stratum")
     ]
 
@@ -64,10 +66,14 @@ def _named(name: str, interval: Interval, per: int) -> dict[str, float | None]:
     return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
 
 
-def _classes(survey: pd.DataFrame, strata: Any) -> dict[str, dict[str, int]]:
-    """Each stratum's positive containers by LIRAa class."""
-    positive = survey[survey["positive"] > 0]
-    kinds = positive["kind"].fillna("")
-    classes = kinds.map({kind: liraa.container_class(kind) for kind in kinds.unique()})
-    counts = pd.crosstab(positive["stratum"], classes)
-    return counts.reindex(index=strata, columns=liraa.CLASSES, fill_value=0).to_dict("index")
+def _classes(survey: pd.DataFrame, strata: Any) -> dict[str, dict[str, Any]]:
+    """Each stratum's positive containers by LIRAa class, and by kind where they have none."""
+    found: dict[str, dict[str, Any]] = {
+        name: {"classes": dict.fromkeys(liraa.CLASSES, 0), "unclassed_kinds": {}} for name in strata
+    }
+    positive = survey[survey["positive"] > 0].fillna({"kind": NOT_RECORDED})
+    for (stratum, kind), count in positive.value_counts(["stratum", "kind"]).items():
+        found[stratum]["classes"][code := liraa.container_class(kind)] += count
+        if code == liraa.UNCLASSED:
+            found[stratum]["unclassed_kinds"][kind] = count
+    return found

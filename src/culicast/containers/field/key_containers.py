@@ -28,8 +28,9 @@ def key_containers(rows: pd.DataFrame) -> pd.DataFrame:
     """One row per `kind`, by falling share of the `pupae`. Shares are 0 to 1, with 95% intervals.
 
     The columns are `kind`, `containers`, `positive`, `pupae`, and `container_share` and
-    `pupae_share`, each with `_low` and `_high`. Rows with unknown pupae are left out. With no
-    pupae at all, their shares are NaN. A row with no `group` is a group of its own.
+    `pupae_share`, each with `_low` and `_high`, and `share_of`, which says what `pupae` counts.
+    Rows with unknown pupae are left out. With no pupae at all, their shares are NaN. A row with no
+    `group` is a group of its own.
     """
     rows = rows[rows["pupae"].notna()]
     names = rows["kind"].astype("str").fillna(NOT_RECORDED)
@@ -54,9 +55,23 @@ def key_containers(rows: pd.DataFrame) -> pd.DataFrame:
             "pupae": held.sum(0),
             **_shares("container_share", containers, drawn),
             **_shares("pupae_share", held, drawn),
+            "share_of": counted(pupae),
         }
     )
     return table.sort_values(["pupae", "containers"], ascending=False, ignore_index=True)
+
+
+def counted(pupae: ArrayLike) -> str:
+    """Yes/no answers count containers, not insects."""
+    return "pupae" if (np.asarray(pupae, float) > 1).any() else "positive containers"
+
+
+def as_sheet(table: pd.DataFrame) -> pd.DataFrame:
+    """From `key_containers`, with columns that are named for what they hold."""
+    sheet = table.drop(columns="share_of")
+    if (table["share_of"] == "pupae").all():
+        return sheet
+    return sheet.drop(columns="pupae").rename(columns=lambda n: n.replace("pupae", "positive"))
 
 
 def _bundles(groups: pd.Series) -> np.ndarray:
@@ -92,11 +107,12 @@ def key_containers_plot(table: pd.DataFrame) -> "Figure":
     from matplotlib.figure import Figure
 
     drawn, others = table[:_KINDS_DRAWN], table[_KINDS_DRAWN:]
+    share_of = next(iter(table["share_of"]), "pupae")
     figure = Figure(figsize=(6, 1.4 + 0.32 * len(drawn)), layout="constrained")
     axes = figure.subplots()
     places = np.arange(len(drawn))
     for share, label, colour, shift in (
-        ("pupae_share", _counted(table), _RED, -0.19),
+        ("pupae_share", share_of, _RED, -0.19),
         ("container_share", "containers", _GREY, 0.19),
     ):
         axes.barh(places + shift, drawn[share], 0.38, color=colour, label=f"Share of all {label}")
@@ -106,18 +122,13 @@ def key_containers_plot(table: pd.DataFrame) -> "Figure":
     note = "Lines are 95% intervals."
     if len(others):
         rest = others["pupae_share"].sum()
-        note += f"\nNot drawn: {len(others):,} more, with {rest:.0%} of the {_counted(table)}."
+        note += f"\nNot drawn: {len(others):,} more, with {rest:.0%} of the {share_of}."
     figure.supxlabel(note, fontsize="medium")
     axes.set(xlim=(0, None), ylim=(max(len(drawn), 1) - 0.4, -0.6))
     axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(frameon=False, loc="outside upper center", ncols=2)
     return figure
-
-
-def _counted(table: pd.DataFrame) -> str:
-    """What the table's `pupae` are: yes/no answers count containers, not insects."""
-    return "pupae" if (table["pupae"] != table["positive"]).any() else "containers with pupae"
 
 
 def _shortened(name: str) -> str:
@@ -140,7 +151,7 @@ def reach_curve(scores: ArrayLike, pupae: ArrayLike) -> pd.DataFrame:
     return curve.iloc[np.union1d(after, after[1:] - 1)].reset_index(drop=True)
 
 
-def reach_plot(curves: Mapping[str, pd.DataFrame]) -> "Figure":
+def reach_plot(curves: Mapping[str, pd.DataFrame], share_of: str = "pupae") -> "Figure":
     """Curves from `reach_curve` under their names. The first stands out."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
@@ -154,7 +165,12 @@ def reach_plot(curves: Mapping[str, pd.DataFrame]) -> "Figure":
     names = [*map(_shortened, curves), "at random"]
     for text in axes.legend(lines, names, frameon=False, loc="lower right").get_texts():
         text.set_parse_math(False)
-    axes.set(xlabel="Containers treated", ylabel="Pupae reached", xlim=(0, 1), ylim=(0, 1.01))
+    axes.set(
+        xlabel="Containers treated",
+        ylabel=f"{share_of.capitalize()} reached",
+        xlim=(0, 1),
+        ylim=(0, 1.01),
+    )
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)

@@ -1,6 +1,7 @@
 """The bands and container classes of LIRAa, Brazil's rapid survey of Aedes aegypti."""
 
 import re
+from itertools import count
 
 from culicast.core.cells import plain
 
@@ -53,3 +54,9 @@ def container_class(kind: str) -> str:
 def band(house_index: float) -> str:
     """Under 1 per 100, from 1 to 3.9, or above."""
     return BANDS[0] if house_index < 1 else BANDS[1] if house_index <= 3.9 else BANDS[2]
+
+
+def places_to_show(*house_indices: float | None) -> int:
+    """Enough decimals to keep each in its band: 3.94 is at risk, and 3.9 is not."""
+    known = [index for index in house_indices if index is not None]
+    return next(n for n in count(1) if all(band(round(index, n)) == band(index) for index in known))

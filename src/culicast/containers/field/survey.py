@@ -1,5 +1,6 @@
 """Reading a survey's containers, and the list of its premises. Notes are for the user."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,22 @@ from culicast.containers.field.key_containers import NOT_RECORDED
 from culicast.core.cells import EXACT_COUNT, is_total, parse_column, plain, respelled
 from culicast.core.errors import InputError, name_rows, some
 from culicast.core.schema import Column, Schema, Spelling, required
-from culicast.core.tables import UNREAD, about, parse_grid, read_cells, read_table
+from culicast.core.tables import UNREAD, about, parse_grid, read_cells
 
 KEYS = ["stratum", "premise"]
 ONE_STRATUM = "all"
+_PLACE = [*KEYS, "block"]
+_LIKE_A_BLOCK = set(
+    "block quarteirao quadra isolato manzana street rua logradouro via calle".split()
+)
+_MISTYPED = 0.05  # of the premises, which may have two blocks by mistake
 # `pupae` is read as text first, to tell counts from yes/no.
 _FOR_INDICES = Schema(
     "survey",
     (
         required("premise"),
         Column("stratum"),
+        Column("block"),
         Column("pupae"),
         Column("larvae", "count"),
         Column("kind"),
@@ -27,7 +34,8 @@ _FOR_INDICES = Schema(
 )
 _FOR_KINDS = Schema("survey", (required("kind"), required("pupae"), *map(Column, ("group", *KEYS))))
 _PREMISES = Schema(
-    "premises", (required("premise"), Column("stratum"), Column("residents", "integer"))
+    "premises",
+    (required("premise"), Column("stratum"), Column("block"), Column("residents", "integer")),
 )
 
 
@@ -76,11 +84,12 @@ def read_for_indices(
         survey["stratum"] = (
             survey["stratum"].fillna(NOT_RECORDED) if "stratum" in survey else ONE_STRATUM
         )
+        _number_by_block({path: survey})
         return survey, survey[KEYS].drop_duplicates()
 
-    premises = _read_premises(
-        premises_path, spelling.model_copy(update={"sheet": premises_sheet}), notes
-    )
+    premises = _read_premises(premises_path, spelling.model_copy(update={"sheet": premises_sheet}))
+    _number_by_block({path: survey, premises_path: premises})
+    premises = _each_once(premises_path, premises, notes)
     if "residents" in premises and not counted:
         notes.append("Pupae per person needs counts of pupae; these are absent, or only yes/no.")
     elif "residents" in premises and (survey["pupae"].hasnans or premises["residents"].hasnans):
@@ -102,7 +111,7 @@ def _read_survey(
     path: Path, schema: Schema, spelling: Spelling, notes: list[str]
 ) -> tuple[pd.DataFrame, bool]:
     """And whether `pupae` holds counts. If not, it is made 0 or 1."""
-    survey = _tidied(path, read_table(path, schema, spelling))
+    survey = _read(path, schema, spelling)
     if "pupae" not in survey:
         return survey, False
     with about(str(path)):
@@ -117,21 +126,64 @@ def _read_survey(
     return survey.assign(pupae=pupae if counted else np.sign(pupae)), counted
 
 
-def _read_premises(path: Path, spelling: Spelling, notes: list[str]) -> pd.DataFrame:
-    """Each of `--column`'s names is used if the list has it, and ours if not."""
-    shared = {ours: spelling.columns[ours] for ours in KEYS if ours in spelling.columns}
-    own = {ours: theirs for ours, theirs in spelling.columns.items() if ours == "residents"}
+def _read(
+    path: Path, schema: Schema, spelling: Spelling, if_there: Sequence[str] = ()
+) -> pd.DataFrame:
+    """For the columns `if_there`, `--column`'s name is used if the file has it, and ours if not."""
     with about(str(path)):
-        names = [*KEYS, "residents", *shared.values(), *own.values()]
+        names = [*(column.name for column in schema.columns), *spelling.columns.values()]
         cells = read_cells(path, names, spelling.sheet)
         has = set(map(plain, cells.columns))
-        renamed = own | {ours: theirs for ours, theirs in shared.items() if plain(theirs) in has}
-        listed = parse_grid(cells, _PREMISES, spelling.model_copy(update={"columns": renamed}))
-    premises = _tidied(path, listed)
+        renamed = {
+            ours: theirs
+            for ours, theirs in spelling.columns.items()
+            if ours not in if_there or plain(theirs) in has
+        }
+        table = parse_grid(cells, schema, spelling.model_copy(update={"columns": renamed}))
+    table = _tidied(path, table)
+    if schema.column("block") and "block" not in table:
+        for name, blocks in cells.items():
+            if _LIKE_A_BLOCK.intersection(plain(name).split("_")) and _repeat(table, blocks):
+                raise InputError(
+                    f"{path} has premises with one number under several values of {name!r}. If "
+                    f"they are different premises, say so with --column 'block={name}'; if not, "
+                    "rename that column"
+                )
+    return table
+
+
+def _repeat(table: pd.DataFrame, blocks: pd.Series, allowed: float = _MISTYPED) -> bool:
+    """Whether premises' numbers come again in other blocks of their stratum."""
+    keys = [cells for _, cells in table.filter(KEYS).items()]
+    spread = blocks.mask(blocks == "").groupby(keys, dropna=False).nunique() > 1
+    return bool(spread.mean() > allowed)
+
+
+def _number_by_block(tables: Mapping[Path, pd.DataFrame]) -> None:
+    """Where house numbers start again in each block, the block becomes part of the premise's id."""
+    if not any("block" in each and _repeat(each, each["block"], 0) for each in tables.values()):
+        return
+    for path, table in tables.items():
+        if "block" not in table:
+            raise InputError(f"{path} lacks the column block, without which its premises are alike")
+        _refuse(path, table, table["block"].isna(), "block is empty; fill it in")
+        block, number = (
+            table[name].str.replace(r"^0+(.)", r"\1", regex=True) for name in ("block", "premise")
+        )
+        table["premise"] = number + " in block " + block
+
+
+def _read_premises(path: Path, spelling: Spelling) -> pd.DataFrame:
+    ours = {name: theirs for name, theirs in spelling.columns.items() if _PREMISES.column(name)}
+    premises = _read(path, _PREMISES, spelling.model_copy(update={"columns": ours}), _PLACE)
     _refuse(path, premises, premises["premise"].isna(), "premise is empty; fill it in")
     if "residents" in premises:
         _refuse(path, premises, premises["residents"] < 0, "residents must be 0 or more")
-    distinct = premises.drop_duplicates()
+    return premises
+
+
+def _each_once(path: Path, premises: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    distinct = premises.drop(columns="block", errors="ignore").drop_duplicates()
     clash = distinct.filter(KEYS).duplicated(keep=False)
     _refuse(path, distinct, clash, "one premise has two numbers of residents; keep one row")
     if repeats := len(premises) - len(distinct):
@@ -147,7 +199,7 @@ def _tidied(path: Path, table: pd.DataFrame) -> pd.DataFrame:
         likely = names[names.str.contains("tota", case=False)]
         if len(totals := likely.index[likely.map(is_total).astype(bool)]):
             raise InputError(f"{path}, {name_rows(totals)}: remove rows of totals")
-    for name in table.columns.intersection(["premise", "group"]):
+    for name in table.columns.intersection(["premise", "group", "block"]):
         table[name] = table[name].str.upper()
     for name in table.columns.intersection(["stratum", "kind"]):
         table[name] = _as_first_spelled(table[name])

@@ -1,5 +1,6 @@
 """The gate: whether a version may serve. It only judges; `promotion` acts on the verdict."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -18,6 +19,9 @@ from culicast.core.metrics import (
 )
 from culicast.lifecycle.params import GateParams
 from culicast.lifecycle.registry.stored import Stored
+
+# A gain over the champion, from one new column, that is too good to take on trust.
+_SUSPECT_GAIN = 0.08
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ def judge(candidate: Stored, champion: Stored | None, limits: GateParams) -> dic
             checks.append(_enough("shared rows", paired, limits, "in common with the champion"))
             if checks[-1].passed:
                 checks.append(compare(paired, "champion", limits.champion_margin))
+                checks += _new_columns(candidate, champion, paired, limits)
     if champion is not None:
         checks.append(_labels(candidate, champion, limits))
     return {
@@ -147,6 +152,53 @@ def _skill(candidate: Stored, limits: GateParams) -> Check:
         f"{decimals(score['high'])}), and must lie wholly {side} {needed:.3f}"
     )
     return Check("skill", passed, finding if passed else f"it shows no real skill: {finding}")
+
+
+def _new_columns(
+    candidate: Stored, champion: Stored, paired: pd.DataFrame, limits: GateParams
+) -> list[Check]:
+    """A column that is recorded after the label wins every comparison, and is of no use."""
+    model, features = candidate.model, candidate.facts["features"]
+    if model.with_each_new is None or candidate.fault is not None:
+        return []
+    new = [name for name in features if not _had(champion.training, candidate.training[name])]
+    if not new:
+        return []
+
+    def gained(answers: Floats | pd.Series) -> Estimate:
+        return gain(model.metric, paired.assign(prediction=answers), "champion", limits.resamples)
+
+    suspects: dict[str, Estimate] = {}
+    # Under a new name, an old column brings the version nothing.
+    if _is_suspect(gained(paired["prediction"])):
+        helped = model.with_each_new(paired, new, candidate.weights, candidate.params)
+        gains = {name: gained(answers) for name, answers in helped.items()}
+        suspects = {name: each for name, each in gains.items() if _is_suspect(each)}
+    if not suspects:
+        finding = f"no untrusted column that the champion lacks gains {_SUSPECT_GAIN:.0%} by itself"
+        return [Check("new columns", True, finding)]
+    found = "; ".join(
+        f"the champion lacks {name}, which alone brings a gain in {model.metric.title} of "
+        f"{describe_gain(each)}"
+        for name, each in suspects.items()
+    )
+    ignore = " ".join(f"--ignore {shlex.quote(name)}" for name in suspects)
+    trust = shlex.quote(f"{model.name}.trusted={','.join([*candidate.params.trusted, *suspects])}")
+    remedy = (
+        f"If it is recorded after the result, add the data again with {ignore}. If it is known "
+        f"before, say so with `culicast set {trust}`. Then run again"
+    )
+    return [Check("new columns", False, f"{found}. {remedy}")]
+
+
+def _had(training: pd.DataFrame, now: pd.Series) -> bool:
+    """A column that was constant then, or that few rows filled, is as good as new."""
+    then = training.get(now.name)
+    return then is not None and then.nunique() > 1 and then.notna().mean() > now.notna().mean() / 2
+
+
+def _is_suspect(gained: Estimate) -> bool:
+    return (gained["value"] or 0) >= _SUSPECT_GAIN and (gained["low"] or 0) > 0
 
 
 def label_change(
