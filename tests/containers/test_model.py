@@ -202,6 +202,7 @@ def test_unseen_and_empty_cells_are_scored_and_counted():
         (NARROW.assign(group=TABLE.index % 2), "in 2 groups"),
         (TABLE[["pupae"]].assign(id=TABLE.index), "no column is left"),
         (NARROW.assign(Recount=TABLE["pupae"] * 2), "Recount gives the answer away"),
+        (NARROW[:9].reindex(columns=[*NARROW, *map("v{}".format, range(99))]), "101 predictors"),
         (NARROW.assign(pupae="NA"), "no row where pupae is known"),
     ],
 )

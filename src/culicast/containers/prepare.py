@@ -15,6 +15,7 @@ from culicast.core.tables import DECIMAL, HEADERS, about
 from culicast.core.units import UNITS, unit_in
 
 _SAMPLE_ROWS = 200
+_PREDICTORS_OF_ANY_SURVEY = 100
 _ROLES = {column.name for column in SURVEY.columns} - {"kind"}
 
 
@@ -25,6 +26,12 @@ def prepare(inputs: Tables, params: ContainerParams, through: date | None) -> Ta
     survey = whole[whole["pupae"].notna()]
     if survey.empty:
         raise InputError("containers: the survey has no row where pupae is known; fill it in")
+    if (width := len(set(survey) - _ROLES)) > max(_PREDICTORS_OF_ANY_SURVEY, len(survey)):
+        raise InputError(
+            f"containers: the survey has {width:,} predictors for {len(survey):,} rows with a known "
+            f"result, and the limit is one for each row, or {_PREDICTORS_OF_ANY_SURVEY}. Remove "
+            "columns, or check that a row is a container"
+        )
     if columns.ends_with_totals(survey):
         raise InputError("containers: the survey's last row holds totals; remove it")
     truth = (survey["pupae"] > 0).astype(int)

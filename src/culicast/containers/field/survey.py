@@ -142,8 +142,8 @@ def _read(
         table = parse_grid(cells, schema, spelling.model_copy(update={"columns": renamed}))
     table = _tidied(path, table)
     if schema.column("block") and "block" not in table:
-        for name, blocks in cells.items():
-            if _LIKE_A_BLOCK.intersection(plain(name).split("_")) and _repeat(table, blocks):
+        for at, name in enumerate(cells.columns):
+            if _LIKE_A_BLOCK & set(plain(name).split("_")) and _repeat(table, cells.iloc[:, at]):
                 raise InputError(
                     f"{path} has premises with one number under several values of {name!r}. If "
                     f"they are different premises, say so with --column 'block={name}'; if not, "
