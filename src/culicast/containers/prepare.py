@@ -28,9 +28,9 @@ def prepare(inputs: Tables, params: ContainerParams, through: date | None) -> Ta
         raise InputError("containers: the survey has no row where pupae is known; fill it in")
     if (width := len(set(survey) - _ROLES)) > max(_PREDICTORS_OF_ANY_SURVEY, len(survey)):
         raise InputError(
-            f"containers: the survey has {width:,} predictors for {len(survey):,} rows with a known "
-            f"result, and the limit is one for each row, or {_PREDICTORS_OF_ANY_SURVEY}. Remove "
-            "columns, or check that a row is a container"
+            f"containers: the survey has {width:,} predictors for {len(survey):,} rows with a "
+            f"known result, and the limit is one for each row, or {_PREDICTORS_OF_ANY_SURVEY}. "
+            "Remove columns, or check that a row is a container"
         )
     if columns.ends_with_totals(survey):
         raise InputError("containers: the survey's last row holds totals; remove it")
