@@ -146,3 +146,18 @@ def test_bursts_and_photos_from_one_spot_are_joined_and_no_group_gives_a_positio
     rows.loc[12:, "lat"] = [-22.9, -22.90005, -22.91, -22.91]
     groups = join_groups(rows.astype({"group": "str", "building": "str"}))
     assert groups.tolist() == ["photo a"] * 12 + ["photo m"] * 2 + ["building 7"] * 2
+
+
+@pytest.mark.parametrize(
+    ("ignored", "groups"), [([], 3), (["lon"], 3), (["group"], 6), (["group", "lon"], 2)]
+)
+def test_house_numbers_do_not_join_the_blocks_that_use_them(ignored, groups, monkeypatch):
+    monkeypatch.setattr("culicast.facade.groups.link_near_duplicates", Mock())
+    monkeypatch.setattr("culicast.facade.groups.looks", Mock())
+    block = np.repeat(range(3), 4)
+    rows = pd.DataFrame({"photo": list("abcdefghijkl"), "building": ["10", "10", "12b", "12B"] * 3})
+    rows = rows.assign(look="", group=block.astype(str), lat=-22.9)
+    rows["lon"] = -47 + 0.002 * block + np.tile([0, 0.0001], 6)
+    found = join_groups(rows.assign(**{name: rows[name].where(block < 0) for name in ignored}))
+    assert found.nunique() == groups
+    assert found.tolist()[::2] == found.tolist()[1::2]

@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -239,8 +240,30 @@ def test_command_names_what_is_wrong(judge, text, message):
 
 
 def test_command_never_overwrites_its_table(judge, tmp_path):
-    with pytest.raises(InputError, match="would overwrite"):
+    with pytest.raises(InputError, match="is an input"):
         judge("grade,prediction\n3,3\n", "--out", tmp_path / "t.csv")
+
+
+def test_a_baseline_column_is_described_as_what_it_is(judge, tmp_path):
+    (out := tmp_path / "r.html").write_text("my notes")
+    text = "grade,prediction,old\n1,1,2\n3,3,3\n5,4,4\n2,5,\n"
+    found = judge(text, "--column", "baseline=old", "--out", out)
+    assert found["baseline"] == "the table's column old, which gives each photo a grade of its own"
+    assert (found["mae"], found["baseline_mae"]) == pytest.approx((1 / 3, 2 / 3))
+    assert found["left_out"]["no baseline"] == 1
+    for untrue in ("whatever the photo", "every photo in column", "shows no skill"):
+        assert untrue not in out.read_text()
+    assert [Path(copy).read_text() for copy in found["copies"]] == ["my notes"]
+
+    found = judge(text, "--out", out)
+    assert found["baseline"] == "the table's median grade, which answers 2 whatever the photo shows"
+    assert found["copies"] == []
+    by_fold = judge("grade,prediction,baseline,fold\n1,1,2,a\n2,2,2,a\n3,3,3,b\n")
+    assert by_fold["baseline"].endswith("one grade in each fold: 2 or 3")
+
+
+def test_photos_of_one_building_are_not_independent(judge):
+    assert judge("grade,prediction,building\n" + "1,1,a\n5,5,b\n" * 9)["gain"]["low"] is None
 
 
 def test_command_loads_no_heavy_library(tmp_path):

@@ -1,3 +1,4 @@
+import codecs
 import io
 import json
 import re
@@ -15,8 +16,12 @@ from scipy.stats import binomtest
 
 from culicast.cli import app
 from culicast.cli.session import session
-from culicast.core.errors import InputError
+from culicast.core.errors import InputError, UnreachableError
+from culicast.core.outputs import WRITTEN
+from culicast.facade.grades import CHANCES
+from culicast.facade.maps.corrections import with_corrections
 from culicast.facade.maps.intervals import mean_interval
+from culicast.facade.scorer import decide
 
 # Four blocks in a row, each about 100 m wide, with streets of 20 m between them.
 WEST, SOUTH, SIDE, PITCH = -47.06, -22.9, 0.001, 0.0012
@@ -38,6 +43,7 @@ def photos(block, grades, **columns):
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(session, "json", False)
+    monkeypatch.setattr(session, "messages", io.StringIO())
 
     def run(tables, *options, areas=None):
         pd.concat(tables).to_csv("scores.csv", index=False)
@@ -136,7 +142,7 @@ def test_a_building_counts_once_and_in_one_area(run):
     areas = written("areas")
     assert areas["buildings"].to_dict() == {"A": 5, "D": 1, "B": 0, "C": 0}
     assert areas.loc["A", ["photos", "share_poor", "mean_grade"]].tolist() == [14, 0.2, 4.2]
-    assert "counted once in each area: 1." in " ".join(told["notes"])
+    assert "counted once in each place: 1." in " ".join(told["notes"])
 
 
 def test_a_models_chances_count_where_its_grades_hide_the_poor(run):
@@ -155,6 +161,93 @@ def test_one_bad_photo_does_not_outrank_solid_evidence(run):
     assert (told["by"], told["visits"]) == ("building", 3)
     assert written("worklist")["building"].iloc[0] == "x"
     assert set(gpd.read_file("scores-map/worklist.geojson").geom_type) == {"Point"}
+
+
+def test_equal_house_numbers_are_one_building_only_where_they_are_near(run):
+    def at(east, north, building, grade=3):
+        lon, lat = WEST + METRE * np.array(east), SOUTH + np.array(north) / 111_195
+        return photos("A", [grade] * len(east), lon=lon, lat=lat, building=building)
+
+    tables = [
+        at([10, 18, 4], [3, -6, 9], "12"),  # one house, as a phone's position wanders
+        at([10], [105], "12", 1),  # the block's other street
+        at([97, 128], [50, 50], "Lote 7"),  # facing each other, in two blocks
+        at([100, 104, 117], [2, 0, -3], "30A"),  # a corner house, once nearer to the next block
+        at([30, 36, 42], [3, 3, 3], ["s/n", "S/N", "snc"]),  # neighbours with no number
+        at([250, 340], [5, 100], "Escola Central"),
+    ]
+    for order in (1, -1):
+        run(tables[::order])
+        assert written("areas")["buildings"].to_dict() == {"A": 7, "B": 1, "C": 1, "D": 0}
+    assert written("areas").loc["A", "share_poor"] == round(1 / 7, 4)
+    assert run([at(range(0, 460, 20), [3] * 23, "house")])["buildings"] == 23
+
+
+def test_a_photo_from_the_street_counts_in_the_area_that_its_row_names(run):
+    nearer_to_b = photos("B", [3] * 3, lon=WEST + PITCH - 5 * METRE, area=["a", "D", "120.5"])
+    run([nearer_to_b])
+    assert written("areas")["photos"].to_dict() == {"A": 1, "B": 2, "C": 0, "D": 0}
+
+
+@pytest.mark.parametrize(
+    ("thin", "solid"),
+    [((0, 5), (12, 100)), ((0, 5), (1, 100)), ((1, 5), (15, 100)), ((5, 5), (40, 50))],
+)
+def test_thin_evidence_ranks_below_solid_however_poor_the_city(run, thin, solid):
+    def graded(block, poor, count, **columns):
+        return photos(block, [1] * poor + [5] * (count - poor), **columns)
+
+    run([graded("A", *thin), graded("B", *solid), graded("C", 90, 90)])
+    assert list(written("worklist").index) == ["C", "B", "A"]
+    houses = [graded("A", 0, 1), graded("B", *solid, building="x"), graded("C", 90, 90)]
+    run(houses, "--by", "building", "--budget", 99)
+    assert written("worklist").index[-1] == "A"
+
+
+@pytest.mark.parametrize("marked", [{}, {"model_grade": 4}])
+def test_grades_typed_into_the_scores_count(run, marked):
+    chances = dict(zip(CHANCES, (0, 0.1, 0.1, 0.6, 0.2), strict=True)) | marked
+    tables = [
+        photos("A", [4, 4, 4, 1, 5, None], **chances),
+        photos("A", [2, None], problem="unlike the training photos"),
+        photos("A", [4], problem="not a house", **chances),
+    ]
+    told = run(tables)
+    assert (told["corrected"], told["buildings"]) == (3, 6)
+    assert written("areas").loc["A", ["share_poor", "mean_grade"]].tolist() == [0.3833, 3.3333]
+    assert written("buildings")["chance_poor"].tolist() == [1, 1, 0.1, 0.1, 0.1, 0]
+
+    run([photos("A", [4] * 5, inspector=4, **chances)], "--column", "grade=inspector")
+    assert written("areas").loc["A", "share_poor"] == 0
+
+
+@pytest.mark.parametrize("digits", [2, 3, 6])
+@pytest.mark.parametrize("vote", [False, True])
+def test_a_models_own_grade_is_no_correction(vote, digits):
+    chances = np.random.default_rng(0).dirichlet(np.ones(5), 2000)
+    grades = decide(chances[None], vote)
+    scores = pd.DataFrame(chances.round(digits), columns=CHANCES).assign(grade=grades, problem=None)
+    for columns in (scores.columns, ["grade", "problem", "p1", "p2"]):
+        assert not with_corrections(scores[columns])["corrected"].any()
+    scores.loc[:199, "grade"] = grades[:200] % 5 + 1
+    found = with_corrections(scores)["corrected"]
+    assert found[:200].mean() > 0.9
+    assert found.sum() == found[:200].sum()
+    assert with_corrections(scores.assign(model_grade=grades))["corrected"].sum() == 200
+
+
+def test_a_colour_agrees_with_the_figure_as_it_is_rounded(run, tmp_path):
+    run([photos("A", [3] * 24 + [2], p1=0, p2=[0.075] * 24 + [0.6])])
+    shown = page(tmp_path).select("#areas path")[-1]
+    assert re.search(r"poor 10% .* grade 3\.0", shown.text)  # 9.6%, and 2.96
+    assert shown["class"][:2] == ["v0-1", "v1-2"]
+
+
+def test_a_published_map_shows_no_building_beyond_the_worklist(run, tmp_path):
+    options = "--by", "building", "--budget", 2
+    for more, count in (((), 5), (("--publish", "site"), 2)):
+        run([photos("A", [1] * 5)], *options, *more)
+        assert page(tmp_path).select_one("#dots path")["d"].count("M") == count
 
 
 def test_the_page_gives_age_and_credit_and_keeps_text_as_text(run, tmp_path):
@@ -197,7 +290,10 @@ def test_publishing_adds_a_revision_only_for_a_different_map(run, tmp_path):
     today, site = date.today(), tmp_path / "site/facade"
     assert sent == [str(site / f"{today}/r{number}") for number in (1, 1, 2)]
     made = {path.name for path in (tmp_path / "scores-map").iterdir()}
-    assert made - {path.name for path in (site / f"{today}/r1").iterdir()} == {"buildings.csv"}
+    assert made - {path.name for path in (site / f"{today}/r1").iterdir()} == {
+        "buildings.csv",
+        WRITTEN,
+    }
     assert f"url={today}/r2/map.pt.html" in (site / "latest.pt.html").read_text()
     assert pd.read_csv(site / "latest.csv")["mean_grade"].tolist() == [1]
 
@@ -240,15 +336,22 @@ def test_an_input_is_never_overwritten(run):
         run([photos("A", [3])], "--out", ".")
 
 
-def test_only_an_earlier_map_is_replaced(run, tmp_path):
-    (tmp_path / "mine").mkdir()
-    (tmp_path / "mine" / "buildings.csv").write_text("years of work")
-    with pytest.raises(InputError, match="not part of an earlier map"):
-        run([photos("A", [3])], "--out", "mine")
-    assert (tmp_path / "mine" / "buildings.csv").read_text() == "years of work"
-    for grade in (3, 4):
-        run([photos("A", [grade])], "--out", "ours")
-    assert pd.read_csv(tmp_path / "ours" / "buildings.csv")["mean_grade"].tolist() == [4]
+def test_foreign_and_edited_files_are_copied_first(run, tmp_path):
+    folder = tmp_path / "scores-map"
+    folder.mkdir()
+    (folder / "buildings.csv").write_text("years of work")
+    (copy,) = run([photos("A", [3] * 5)], areas=blocks(area=["São José", *"BCD"]))["copies"]
+    assert (tmp_path / copy).read_text() == "years of work"
+    assert (folder / "worklist.csv").read_bytes().startswith(codecs.BOM_UTF8)
+    assert run([photos("A", [4] * 5)])["copies"] == []
+
+    (folder / "worklist.csv").write_text("visited")
+    (tmp_path / "site").write_text("not a folder")
+    with pytest.raises(UnreachableError):
+        run([photos("A", [4] * 5)], "--publish", "site")
+    (copy,) = folder.glob("worklist.edited-*.csv")
+    assert copy.read_text() == "visited"
+    assert copy.name in session.messages.getvalue()
 
 
 def test_generated_positions_in_the_campinas_tracts(run, reference_data, tmp_path):

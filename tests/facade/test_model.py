@@ -1,6 +1,7 @@
 import base64
 import io
 import shutil
+from pathlib import Path
 
 import mlflow.pyfunc
 import numpy as np
@@ -56,6 +57,7 @@ def test_score_gives_every_file_a_row(trained, folder, tmp_path):
     (folder / "$RECYCLE.BIN" / "deleted.jpg").hardlink_to(folder / "01.JPG")
     (folder / "Photos.csv").write_text("image;lon;lat;credit\n00.jpg;-47,06;-22,91;=A\n01;;;B\n")
     out = tmp_path / "scores.csv"
+    out.write_text("my notes")
     done = answer(trained[0].root, "facade", "score", folder, "--out", out)
     scores = pd.read_csv(out, index_col="image")
     assert scores["problem"].dropna().to_dict() == {
@@ -65,13 +67,16 @@ def test_score_gives_every_file_a_row(trained, folder, tmp_path):
     }
     assert (done["photos"], done["graded"], scores["grade"].count()) == (23, 20, 20)
     assert (done["unmatched"], done["other_files"]) == (["01"], 0)
+    assert done["copies"] == [done["edited_copy"]]
+    assert Path(done["edited_copy"]).read_text() == "my notes"
+    assert scores["model_grade"].equals(scores["grade"])
     houses = scores.dropna(subset="grade")
     assert np.corrcoef(houses["grade"], range(20))[0, 1] > 0.7
     assert houses[list(CHANCES)].sum(axis=1).to_numpy() == pytest.approx(1, abs=1e-4)
     assert scores.loc["00.JPG", ["lon", "lat", "credit"]].tolist() == [-47.06, -22.91, "'=A"]
 
 
-def test_scoring_resumes_and_replaces_nothing_but_scores(trained, folder, tmp_path, monkeypatch):
+def test_scoring_resumes(trained, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(scoring, "_SCORED_AT_ONCE", 8)
     out = tmp_path / "scores.csv"
 
@@ -92,12 +97,14 @@ def test_scoring_resumes_and_replaces_nothing_but_scores(trained, folder, tmp_pa
         assert score(stored.predict)["reused"] == 15
         assert score(stored.predict, tmp_path / "anew.csv", "2")["reused"] == 0
         assert out.read_text() == (tmp_path / "anew.csv").read_text()
-        assert score(stored.predict)["edited_copy"] is None
-        out.write_text(edited := out.read_text().replace("00.JPG,", "00.JPG,1"))
-        assert score(stored.predict)["edited_copy"].read_text() == edited
-    scoring.check_paths(folder, out)
-    with pytest.raises(InputError, match="not a table of scores"):
-        scoring.check_paths(folder, folder / "00.JPG")
+
+
+def test_an_input_is_never_the_scores(folder):
+    for photos in (folder, folder / "00.JPG"):
+        scoring.check_paths(photos, folder / "scores.csv")
+        for name in ("00.JPG", "photos.csv"):
+            with pytest.raises(InputError, match="an input"):
+                scoring.check_paths(photos, folder / name)
 
 
 def test_plain_mlflow_takes_paths_and_photos_and_thumbnails_have_no_exif(trained, folder):

@@ -76,6 +76,12 @@ def test_positions_keep_their_hemisphere_and_leave_the_reduced_photo(lon, lat, h
     assert not Image.open(io.BytesIO(reduced.jpeg)).getexif()
 
 
+def test_a_position_that_the_camera_calls_void_is_none():
+    exif = Image.Exif()
+    exif[ExifTags.IFD.GPSInfo] = {1: "S", 2: (22, 54, 0), 3: "W", 4: (47, 3, 0), 9: "V"}
+    assert reduce_photo(saved(HOUSE, exif=exif)).lon is None
+
+
 def test_reducing_twice_changes_nothing_and_is_close_to_a_full_decode():
     large = HOUSE.resize((2400, 1800), Image.Resampling.BICUBIC)
     jpeg = reduce_photo(saved(large, quality=95)).jpeg
@@ -89,6 +95,7 @@ def test_sizes_past_the_limits_are_refused_undecoded(tmp_path):
     header[frame + 5 : frame + 9] = (60_000).to_bytes(2) * 2
     for source, problem in (
         (bytes(header), "too large"),
+        (saved(Image.new("1", (9000, 9000)), "PNG"), "too large: .* all but blank"),
         (saved(HOUSE.resize((8, 8))), "too small"),
         (tmp_path / ("x" * 300), "missing"),
     ):
@@ -100,6 +107,9 @@ def test_a_cut_jpeg_with_an_end_marker_is_unreadable_but_a_grey_street_is_not():
     whole = saved(HOUSE)
     with pytest.raises(UnreadableError, match="cut off"):
         reduce_photo(whole[: len(whole) * 3 // 4] + b"\xff\xd9")
+    large = saved(HOUSE.resize((4101, 4100)))
+    with pytest.raises(UnreadableError, match="cut off"):
+        reduce_photo(large[: len(large) * 3 // 4] + b"\xff\xd9")
     grey = HOUSE.copy()
     grey.paste("grey", (0, 80, 160, 120))
     for options in ({}, {"progressive": True}):

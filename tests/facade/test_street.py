@@ -1,5 +1,8 @@
+import codecs
 import io
 import json
+import time
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -14,7 +17,9 @@ from PIL import Image
 from culicast.cli import app
 from culicast.cli.session import session
 from culicast.core.errors import InputError, RefusedError, UnreachableError
-from culicast.facade.street import fetching, folder, pictures
+from culicast.core.outputs import WRITTEN
+from culicast.facade.street import fetching, folder, pictures, targets
+from culicast.facade.street.tiles import Tiles
 from culicast.sources import web
 from culicast.sources.street.client import Aim
 from imagery_servers import SECRET, Reply
@@ -188,7 +193,7 @@ def test_a_bad_image_leaves_its_building_to_the_next_best(town, fetch, points, o
     assert fetch(*points((0, 10)))["left_out"] == {"unusable": 2, "failed": 1}
     (row,) = listing(out).itertuples()
     assert row.id == "'=../../sound"
-    assert {path.name for path in out.iterdir()} == {row.image, "photos.csv", ".fetch"}
+    assert {path.name for path in out.iterdir()} == {row.image, "photos.csv", ".fetch", WRITTEN}
     fetch(*points((0, -10)))
     assert town.downloads.count("1") == town.downloads.count("2") == 1
 
@@ -228,30 +233,32 @@ def test_an_outage_or_a_crash_loses_nothing(town, fetch, street, out, monkeypatc
 def test_a_rerun_keeps_what_users_typed_and_deleted(fetch, street, out):
     fetch(*street, "--limit", 4)
     edited = listing(out).assign(Grade=["4", "", "2", ""], note=["-1", "", "", "à vendre; 007"])
-    edited = edited.assign(taken="01/05/2024").iloc[:, ::-1]
+    edited = edited.assign(taken=["01/05/2024", "", "5/1/2024", "28/07/2023"]).iloc[:, ::-1]
     edited.to_csv(out / "photos.csv", sep=";", decimal=",", index=False, encoding="cp1252")
     for image in edited["image"][:2]:
         (out / image).unlink()
-    assert fetch(*street)["added"] == 2
+    typed, told = (out / "photos.csv").read_bytes(), fetch(*street)
+    assert (told["added"], [Path(copy).read_bytes() for copy in told["copies"]]) == (2, [typed])
+    assert (out / "photos.csv").read_bytes().startswith(codecs.BOM_UTF8)
     after = listing(out)
     assert list(after.columns) == list(edited.columns)
     assert list(after["Grade"]) == ["4", "2", "", "", ""]
     assert list(after["note"]) == ["-1", "", "à vendre; 007", "", ""]
     assert list(after["lon"][:3]) == list(edited["lon"][[0, 2, 3]])
-    assert set(after["taken"]) == {"2024-05-01"}
+    assert list(after["taken"][:3]) == ["2024-05-01", "2024-05-01", "2023-07-28"]
 
 
-def test_the_users_own_files_are_not_replaced(town, fetch, points, out):
+def test_the_users_own_files_are_not_lost(town, fetch, points, out):
     wanted = points((0, 10))
     (out / ".fetch").mkdir(parents=True)
     with FileLock(out / folder.STATE / "lock"), pytest.raises(RefusedError):
         fetch(*wanted)
     (out / "photos.csv").write_text("image,grade\nmine.jpg,3\n")
-    with pytest.raises(InputError, match="will not be replaced"):
-        fetch(*wanted)
     with pytest.raises(InputError, match="would be overwritten"):
         fetch("--points", out / "photos.csv")
     assert ((out / "photos.csv").read_text(), town.asked) == ("image,grade\nmine.jpg,3\n", [])
+    (copy,) = fetch(*wanted)["copies"]
+    assert (Path(copy).read_text(), len(listing(out))) == ("image,grade\nmine.jpg,3\n", 1)
 
 
 def test_street_view_needs_a_stated_licence(town, fetch, street, out):
@@ -272,6 +279,13 @@ def test_no_spot_lies_in_a_cross_street(fetch, shapes, out):
     assert (30, 12) not in places(out)
 
 
+def test_a_street_of_many_bends_takes_no_longer_than_its_length_needs(shapes):
+    _, path = shapes("--streets", shapely.LineString([(9 * n, n % 2) for n in range(20_000)]))
+    start = time.process_time()
+    assert len(targets.read_streets(path, None, 20, 12).anchored) == pytest.approx(18_100, 0.01)
+    assert time.process_time() - start < 5
+
+
 def test_bad_targets_are_refused_before_any_call(town, fetch, shapes, tmp_path):
     (tmp_path / "utm.csv").write_text("lon,lat\n-47.06,-22.9\n287000,7466000\n")
     with pytest.raises(InputError, match=r"utm\.csv, row 3: lon and lat"):
@@ -282,4 +296,9 @@ def test_bad_targets_are_refused_before_any_call(town, fetch, shapes, tmp_path):
         fetch(*shapes("--streets", shapely.box(0, 0, 9, 9)))
     with pytest.raises(InputError, match="km²"):
         fetch(*shapes("--areas", shapely.box(0, 0, 300_000, 300_000)))
+    slivers = [shapely.box(-90, south, 90, south + 1e-6) for south in range(20)]
+    with pytest.raises(InputError, match="km²"):
+        targets.Areas(gpd.GeoDataFrame({"area": range(20)}, geometry=slivers), 20, 12).searches(
+            Tiles(300)
+        )
     assert not town.asked

@@ -7,36 +7,54 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
 from culicast.core.cells import plain
+from culicast.facade.buildings import building_ids, cartesian, is_house_number, neighbourhoods
 from culicast.facade.duplicates import link_near_duplicates
 from culicast.facade.quality import looks
 
 UNNAMED = "photo "  # begins the name of a group that the user gave none
 SAME_SPOT_METRES = 8  # any more would chain whole streets together
-_METRES_IN_DEGREE = 111_320
 _NEIGHBOURS = 32
 
 
 def join_groups(ratings: pd.DataFrame) -> pd.Series:
-    """Each photo's group: all that a name, a spot or a near-duplicate links it with."""
+    """Each photo's group: all that a name, a building, a spot or a near-duplicate links it with."""
     photos = ratings.drop_duplicates("photo").set_index("photo")
-    rows = ratings.set_axis(photos.index.get_indexer(ratings["photo"]))
-    names = pd.concat([rows["group"], "building " + rows["building"]]).dropna().astype("str")
+    rows = ratings.reset_index(drop=True)
+    position, ids = photos.index.get_indexer(rows["photo"]), building_ids(rows["building"])
+    names = pd.concat([rows["group"], "building " + rows["building"][ids.notna()]]).dropna()
     linked = DisjointSet(range(len(photos)))
-    firsts = names.index.to_series().groupby(names.map(plain).to_numpy()).transform("first")
-    for pair in (*firsts.items(), *_at_one_spot(rows, named=rows.index.isin(names.index))):
-        linked.merge(*pair)
+    for keys in (rows["group"].map(plain, na_action="ignore"), *_same_building(rows, ids)):
+        firsts = rows.index.to_series().groupby(keys).transform("first").dropna().astype(int)
+        for pair in zip(position[firsts.index], position[firsts], strict=True):
+            linked.merge(*pair)
+    for one, other in _at_one_spot(rows, named=rows.index.isin(names.index)):
+        linked.merge(position[one], position[other])
     link_near_duplicates(looks(photos["look"]), linked)
 
-    part = pd.Series([linked[position] for position in range(len(photos))], photos.index)
+    part = pd.Series([linked[at] for at in range(len(photos))], photos.index)
     # Named as users named it where they did, so that a later version knows it again.
-    given = part.map(names.groupby(part.to_numpy()[names.index]).min())
-    return given.fillna((UNNAMED + part.index.to_series()).groupby(part).transform("min"))
+    given = names.astype("str").groupby(part.to_numpy()[position[names.index]]).min()
+    first = (UNNAMED + part.index.to_series()).groupby(part).min()
+    given = given.mask(given.duplicated(keep=False), given + ", " + first)
+    return part.map(given.reindex(first.index).fillna(first))
+
+
+def _same_building(rows: pd.DataFrame, ids: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Keys that link rows: the id, unless it is a house number that is in use elsewhere too.
+
+    In doubt they link, since a building on both sides of a split would flatter the score.
+    """
+    numbers = ids.where(is_house_number(ids))
+    placed = numbers.notna() & rows["lon"].notna() & rows["lat"].notna()
+    # A corner house can be in two groups. One number in three shows that all of them repeat.
+    repeat = rows["group"].groupby(numbers).nunique().max() > 2
+    local = numbers.notna() & (~numbers.isin(numbers[~placed]) | (rows["group"].notna() & repeat))
+    return ids.mask(local), neighbourhoods(rows[placed], ids[placed], rows["group"][placed])
 
 
 def _at_one_spot(rows: pd.DataFrame, named: NDArray[np.bool_]) -> list[tuple[int, int]]:
     """A photo with no name may show the building that its nearest neighbours show."""
-    east = rows["lon"] * np.cos(np.radians(rows["lat"]))
-    spots = (pd.concat([east, rows["lat"]], axis=1) * _METRES_IN_DEGREE).to_numpy()
+    spots = cartesian(rows)
     placed = ~np.isnan(spots).any(axis=1)
     asking = placed & ~named
     distances, found = KDTree(spots[placed]).query(spots[asking], _NEIGHBOURS)

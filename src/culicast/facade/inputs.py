@@ -53,7 +53,11 @@ FACADES = Schema(
     rules=(
         _fault("missing", "the photo is missing; its path is read from the table's folder"),
         _fault("unreadable", "the file is not a photo, or is cut off; replace or remove it"),
-        _fault("too ", "the photo is under 32 pixels on a side, or over 260 megapixels or 512 MB"),
+        _fault(
+            "too ",
+            "the photo is under 32 pixels on a side, over 260 megapixels or 512 MB, or "
+            "too large to unpack",
+        ),
         Rule("copies", _copies, 0, "the photo is a duplicate of another, and counts once", False),
         Rule("blur", lambda photos: -photos["sharpness"], -_BLURRED, "the photo is blurred", False),
         Rule("dark", lambda photos: -photos["brightness"], -_DARK, "the photo is dark", False),

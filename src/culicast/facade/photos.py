@@ -6,9 +6,9 @@ This file is stored with each model version and runs without Culicast, so it imp
 import io
 import math
 import os
-import struct
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -26,6 +26,9 @@ SUFFIXES = frozenset(
 MAX_PIXELS = 260_000_000  # above any phone's sensor
 MAX_BYTES = 512 << 20
 MIN_SIDE = 32
+# A blank picture of a few bytes can unpack to gigabytes. No camera's photo packs so tightly.
+_ALWAYS_UNPACKED, _MOST_PIXELS_IN_BYTE = 64_000_000, 100
+_LARGE_PIXELS, _ONE_LARGE_AT_A_TIME = 16_000_000, threading.Lock()
 LARGEST_VIEW = 512  # of the square that a network sees
 # The most that either side keeps. Resampling twice near a network's size would change its grades.
 _REDUCED_SIDE = 1024
@@ -54,7 +57,7 @@ class Reduced(NamedTuple):
 
 def load_photo(path: Source) -> Image.Image:
     """The whole photo, upright, as 8-bit RGB with no metadata. Transparency becomes white."""
-    with _opened(path) as image:
+    with _opened(path) as image, room_for(image, path):
         return _upright_rgb(image, path)
 
 
@@ -62,18 +65,37 @@ def reduce_photo(source: Source) -> Reduced:
     """The one form in which photos are stored, learned from and scored."""
     with _opened(source) as image:
         if isinstance(source, bytes) and image.info.get("comment") == _REDUCED_MARK:
-            image.load()
+            with room_for(image, source):
+                image.load()
             return Reduced(source, image.width / image.height, None, None, None, None)
-        lon, lat = _from_tags(image, _position) or (None, None)
-        taken, camera = _from_tags(image, _day), _from_tags(image, _camera)
-        image.draft(None, (LARGEST_VIEW, LARGEST_VIEW))  # a JPEG decodes straight to 1/2, 1/4, 1/8
-        upright = _upright_rgb(image, source)
+        with room_for(image, source, (LARGEST_VIEW, LARGEST_VIEW)):  # a PNG's tags are at its end
+            lon, lat = _from_tags(image, _position) or (None, None)
+            taken, camera = _from_tags(image, _day), _from_tags(image, _camera)
+            return Reduced(*_squeezed(_upright_rgb(image, source)), lon, lat, taken, camera)
+
+
+def _squeezed(upright: Image.Image) -> tuple[bytes, float]:
     size = min(upright.width, _REDUCED_SIDE), min(upright.height, _REDUCED_SIDE)
     jpeg = io.BytesIO()
     upright.resize(size, Image.Resampling.LANCZOS, reducing_gap=3).save(
         jpeg, "JPEG", quality=95, subsampling=0, comment=_REDUCED_MARK
     )
-    return Reduced(jpeg.getvalue(), upright.width / upright.height, lon, lat, taken, camera)
+    return jpeg.getvalue(), upright.width / upright.height
+
+
+def room_for(
+    image: Image.Image, source: Source, wanted: tuple[int, int] | None = None
+) -> AbstractContextManager[Any]:
+    """To hold while decoding. A JPEG then decodes straight to 1/2, 1/4 or 1/8, down to `wanted`."""
+    whole = image.width * image.height
+    image.draft(None, wanted)
+    held = whole if image.info.get("progressive") else image.width * image.height
+    size = len(source) if isinstance(source, bytes) else Path(source).stat().st_size
+    if held > max(_ALWAYS_UNPACKED, _MOST_PIXELS_IN_BYTE * size):
+        raise UnreadableError(
+            f"too large: over {_ALWAYS_UNPACKED // 10**6} megapixels, all but blank"
+        )
+    return _ONE_LARGE_AT_A_TIME if held > _LARGE_PIXELS else nullcontext()
 
 
 def pixels(jpeg: bytes, side: int) -> NDArray[np.uint8]:
@@ -110,7 +132,9 @@ def _opened(source: Source) -> Iterator[Image.Image]:
         raise too_large from error
     except UnidentifiedImageError as error:
         raise UnreadableError("unreadable: not a photo, or cut off") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
+    except MemoryError as error:
+        raise UnreadableError("too large: for this machine's memory") from error
+    except Exception as error:  # on a damaged file, a decoder can raise anything
         raise UnreadableError("unreadable: cut off or damaged") from error
 
 
@@ -151,6 +175,8 @@ def _ends_early(image: Image.Image, source: Source) -> bool:
     end = whole.rfind(b"\xff\xd9")
     lengthened = whole[:end] + b"U" * 1000 + whole[end:]
     with Image.open(io.BytesIO(whole)) as first, Image.open(io.BytesIO(lengthened)) as second:
+        for each in (first, second):
+            each.draft(None, (image.width - 1, image.height - 1))  # its size was rounded up
         return first.tobytes() != second.tobytes()
 
 
@@ -165,8 +191,9 @@ def _position(exif: Image.Exif) -> tuple[float, float] | None:
     tags, gps = ExifTags.GPS, exif.get_ifd(ExifTags.IFD.GPSInfo)
     lon = _degrees(gps[tags.GPSLongitude], gps[tags.GPSLongitudeRef], {"E": 1, "W": -1})
     lat = _degrees(gps[tags.GPSLatitude], gps[tags.GPSLatitudeRef], {"N": 1, "S": -1})
-    # A camera with no fix writes zeros.
-    return (lon, lat) if abs(lon) <= 180 and abs(lat) <= 90 and (lon or lat) else None
+    # A camera with no fix writes zeros, or its last position with the status V, for void.
+    fixed = (lon or lat) and _text(gps.get(tags.GPSStatus, "")) != "V"
+    return (lon, lat) if abs(lon) <= 180 and abs(lat) <= 90 and fixed else None
 
 
 def _degrees(parts: Any, hemisphere: Any, signs: dict[str, int]) -> float:

@@ -39,8 +39,8 @@ def prepare(inputs: Tables, params: FacadeParams, through: date | None) -> Table
         raise InputError(
             f"facades has {groups} separate groups of photos, too few for {params.folds} folds. "
             "Photos of one group, building or spot stay together, as do near-duplicates. Add "
-            "photos, or give a finer `group`; and check that no id of a building, such as a house "
-            "number, is used in several places"
+            "photos, or give a finer `group`; and check that no name of a building is used in "
+            "several places"
         )
     photos["fold"] = deal_folds(photos, params.folds, params.seed)
 

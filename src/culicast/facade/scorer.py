@@ -56,12 +56,16 @@ def summarise(patches: Patches) -> Floats:
     return patches.mean(axis=0, dtype=np.float32)
 
 
+def expected_grade(chances: Floats) -> Floats:
+    """Before rounding, from (photo, grade) chances."""
+    return 3 + _STRETCH * (chances @ np.arange(-2, 3))
+
+
 def decide(chances: Floats, vote: bool) -> NDArray[np.int64]:
     """A grade for each photo, from (network, photo, grade) chances."""
     mean = chances.mean(axis=0)
     if not vote:
-        from_middle = mean @ np.arange(-2, 3)
-        return np.rint(3 + _STRETCH * from_middle).astype(int)
+        return np.rint(expected_grade(mean)).astype(int)
     votes = (chances.argmax(axis=-1)[..., None] == np.arange(5)).sum(axis=0)
     return (votes + mean / 2).argmax(axis=-1) + 1  # their mean chance settles a tie
 

@@ -1,13 +1,11 @@
 """Grading a folder of any size into a CSV, in a way that can be stopped and taken up again."""
 
-import csv
 import json
-import shutil
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +13,18 @@ import pandas as pd
 
 from culicast.core.errors import InputError
 from culicast.core.export import write_sheet_parts
-from culicast.core.files import file_hash
 from culicast.core.schema import Column, Schema, Spelling, required
 from culicast.core.tables import read_table
 from culicast.core.threads import with_progress
 from culicast.facade.grades import CHANCES
 from culicast.facade.inputs import CIRCUMSTANCES, noted_over
+from culicast.facade.outputs import check_not_input
 from culicast.facade.paths import MANIFEST, file_stamp, files_in, finder, is_photo, loosely
 
-_MANIFEST = Schema(
-    MANIFEST, (required("image"), *CIRCUMSTANCES, Column("licence"), Column("credit"))
-)
+_NOTED = map(Column, ("licence", "credit", "area"))
+_MANIFEST = Schema(MANIFEST, (required("image"), *CIRCUMSTANCES, *_NOTED))
 _FIRST = ("image", "grade", *CHANCES, "lon", "lat", "problem")
-_COLUMNS = (*_FIRST, "taken", "source", "building", "licence", "credit", "novelty")
+_COLUMNS = (*_FIRST, "taken", "source", "building", "licence", "credit", "novelty", "area")
 MAX_FILES = 5_000_000
 _SCORED_AT_ONCE, _WRITTEN_AT_ONCE = 64, 5_000
 
@@ -39,14 +36,13 @@ def check_paths(photos: Path, out: Path) -> None:
         raise InputError(f"{photos} does not exist")
     if photos.is_dir() and not any(map(is_photo, files_in(photos))):
         raise InputError(f"{photos} holds no photos: JPEG, HEIC, PNG, WebP, TIFF or the like")
-    if out.is_dir() or (out.is_file() and out.stat().st_size and not _holds_scores(out)):
-        raise InputError(f"{out} is there already, and is not a table of scores; name a new file")
-
-
-def _holds_scores(path: Path) -> bool:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        header = next(csv.reader([file.readline(10_000)]))
-    return tuple(header) == _COLUMNS
+    if out.is_dir():
+        raise InputError(f"{out} is a folder; name a file")
+    folder, names = (photos, files_in(photos)) if photos.is_dir() else (photos.parent, ())
+    inputs = (folder / name for name in names if is_photo(name))
+    check_not_input(out, chain([photos, finder(folder)(MANIFEST)], inputs))
+    if out.name.lower() == MANIFEST and out.parent.resolve() == folder.resolve():
+        raise InputError(f"{out} would be read as an input next time; give another --out")
 
 
 def score_folder(
@@ -62,8 +58,6 @@ def score_folder(
     memory.parent.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(memory, timeout=60)) as kept:
         kept.execute("CREATE TABLE IF NOT EXISTS answers (stamp PRIMARY KEY, answer)")
-        kept.execute("CREATE TABLE IF NOT EXISTS written (hash PRIMARY KEY)")
-        copy = _copy_if_edited(out, kept)
         rows = (
             row
             for batch in _batches(iter(names), _SCORED_AT_ONCE)
@@ -71,8 +65,6 @@ def score_folder(
         )
         shown = iter(with_progress(rows, "Grading photos", len(names)))
         write_sheet_parts(out, (_table(b, manifest) for b in _batches(shown, _WRITTEN_AT_ONCE)))
-        with kept:
-            kept.execute("REPLACE INTO written VALUES (?)", [file_hash(out)])
     return {
         "photos": len(names),
         "graded": counts.pop("", 0),
@@ -80,7 +72,6 @@ def score_folder(
         "problems": dict(counts),
         "other_files": others,
         "unmatched": unmatched,
-        "edited_copy": copy,
     }
 
 
@@ -91,16 +82,6 @@ def _list_photos(folder: Path) -> tuple[list[str], int]:
         raise InputError(f"{folder} holds over the limit of {MAX_FILES:,} files; score its parts")
     names = list(filter(is_photo, files))
     return names, len(files) - len(names) - (MANIFEST in map(str.lower, files))
-
-
-def _copy_if_edited(out: Path, kept: sqlite3.Connection) -> Path | None:
-    """People correct grades in the scores, and a second run must not erase their work."""
-    if not (out.is_file() and out.stat().st_size):
-        return None
-    content = file_hash(out)
-    if kept.execute("SELECT 1 FROM written WHERE hash = ?", [content]).fetchone():
-        return None
-    return Path(shutil.copy2(out, out.with_stem(f"{out.stem}.edited-{content[:6]}")))
 
 
 def _batches(items: Iterator[Any], size: int) -> Iterator[list[Any]]:
@@ -149,4 +130,5 @@ def _table(rows: list[dict[str, Any]], manifest: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(rows).reindex(columns=_COLUMNS)
     noted = manifest.reindex(table["image"].map(loosely)).set_axis(table.index)
     table = noted_over(noted, table).astype({"grade": "Int64"})
+    table["model_grade"] = table["grade"]  # shows which grades people have corrected since
     return table.round(dict.fromkeys(CHANCES, 6) | {"novelty": 2})

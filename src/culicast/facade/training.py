@@ -94,6 +94,6 @@ def _notes(photos: pd.DataFrame) -> list[str]:
     if (largest := photos["group"].value_counts(normalize=True).max()) > 0.5:
         notes.append(
             f"One group holds {largest:.0%} of the photos, so the folds are uneven. Check that no "
-            "id of a building is used in several places."
+            "name of a building is used in several places."
         )
     return notes

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from culicast.cli import options
+from culicast.cli.facade.outputs import writing
 from culicast.cli.session import group, session
-from culicast.core.errors import InputError
 
 app = group()
 _SHOWN = ("accuracy", "within_one", "over_two", "mae", "kappa", "poor_recall")
@@ -24,28 +24,30 @@ def evaluate(
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
 ) -> None:
-    """Judge predicted grades, beside a constant baseline.
+    """Judge predicted grades, beside a baseline: the column of that name, or the median grade.
 
     TABLE may also have fold, group and source, and image with rater where several people graded a
-    photo. Fractional predictions are rounded. Rows with no grade or prediction are left out.
+    photo. Fractional predictions are rounded. Rows that lack any of the grades are left out.
     """
-    from culicast.core.files import write_text
     from culicast.core.metrics import decimals, describe_gain
-    from culicast.facade.evaluation.summary import summarise
+    from culicast.facade.evaluation.summary import describe_baseline, summarise
     from culicast.facade.evaluation.table import read_graded
+    from culicast.facade.outputs import check_not_input
 
     spelling = options.spelling(columns, ignored, decimal=decimal, sheet=sheet)
     rows, details = read_graded(table, spelling)
-    if out is None:
-        metrics = summarise(rows)
-    elif out.exists() and out.samefile(table):
-        raise InputError(f"--out would overwrite {table}; name another file")
-    else:
-        from culicast.facade.evaluation import report
+    details["baseline"] += f", which {describe_baseline(rows)}"
+    with writing("facade evaluate") as outputs:
+        if out is None:
+            metrics = summarise(rows)
+        else:
+            from culicast.facade.evaluation import report
 
-        evaluation = report.evaluate(rows, details)
-        write_text(out, evaluation.page)
-        metrics = dict(evaluation.metrics)
+            check_not_input(out, [table])
+            evaluation = report.evaluate(rows, details)
+            with outputs.staged(out) as draft:
+                draft.write_text(evaluation.page, encoding="utf-8")
+            metrics = dict(evaluation.metrics)
 
     def for_people() -> None:
         lines = [
@@ -57,9 +59,13 @@ def evaluate(
         session.say(
             f"On {len(rows):,} photos, the model {metrics['standing']} its baseline: its gain in "
             f"mean absolute error is {describe_gain(metrics['gain'])}.",
+            f"The baseline is {details['baseline']}.",
             *details["notes"],
             *([f"The report is {out}"] if out else []),
+            *outputs.notes,
         )
 
-    told = {name: details[name] for name in ("labels", "left_out", "notes")}
-    session.show(metrics | told | {"report": out}, for_people)
+    told = {name: details[name] for name in ("baseline", "labels", "left_out", "notes")}
+    session.show(
+        metrics | told | {"report": out, "copies": list(outputs.copies.values())}, for_people
+    )

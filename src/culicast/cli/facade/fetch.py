@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from culicast.cli import options
+from culicast.cli.facade.outputs import writing
 from culicast.cli.session import group, session
 from culicast.core.errors import InputError
 
@@ -77,6 +78,7 @@ def fetch(
         raise InputError("say where to look with exactly one of --areas, --streets and --points")
 
     from culicast.core.areas import read_areas
+    from culicast.facade.outputs import check_not_input
     from culicast.facade.paths import MANIFEST
     from culicast.facade.street import targets
     from culicast.facade.street.fetching import fetch_photos
@@ -84,8 +86,7 @@ def fetch(
     from culicast.sources.street import connect
 
     (source,) = given
-    if source.resolve() == (out / MANIFEST).resolve():
-        raise InputError(f"{source} would be overwritten; choose another --out")
+    check_not_input(out / MANIFEST, given)
     client = connect(service, out / STATE, licensed)
     spelling = options.spelling(columns, decimal=decimal, sheet=sheet)
     wanted: targets.Areas | targets.Spots
@@ -95,9 +96,10 @@ def fetch(
         wanted = targets.read_streets(source, sheet, spacing, setback)
     else:
         wanted = targets.read_points(source, spelling)
-    with _progress_shown():
-        fetched = fetch_photos(client, wanted, out, limit, since)
-    session.show(asdict(fetched), lambda: session.say(*_summary(fetched)))
+    with _progress_shown(), writing("facade fetch") as outputs:
+        fetched = fetch_photos(client, wanted, out, outputs, limit, since)
+    result = asdict(fetched) | {"copies": list(outputs.copies.values())}
+    session.show(result, lambda: session.say(*_summary(fetched), *outputs.notes))
 
 
 @contextmanager

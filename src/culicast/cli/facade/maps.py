@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from culicast.cli import options
+from culicast.cli.facade.outputs import writing
 from culicast.cli.session import group, session
 
 app = group()
@@ -30,7 +31,10 @@ def map_scores(
         typer.Option(metavar="FOLDER", file_okay=False, help="Default: ./SCORES-map."),
     ] = None,
     budget: Annotated[
-        int, typer.Option(metavar="N", min=1, help="How many areas, or buildings, can be visited.")
+        int,
+        typer.Option(
+            metavar="N", min=1, max=10**9, help="How many areas, or buildings, can be visited."
+        ),
     ] = 20,
     min_photos: Annotated[
         int,
@@ -74,10 +78,11 @@ def map_scores(
     table = read_scores(scores, spelling)
     files = files_in(out or Path(f"{scores.stem}-map"), [scores, areas])
     with about(str(scores)):
-        found = survey(table, blocks, Plan(by, budget, min_photos, date.today()))
+        found = survey(table, blocks, Plan(by, budget, min_photos, date.today(), bool(destination)))
     found = replace(found, notes=[*found.notes, *notes])
-    publish(found, files)
-    address = send(found, files, destination) if destination else None
+    with writing("facade map") as outputs:
+        publish(found, files, outputs)
+        address = send(found, files, destination) if destination else None
 
     known = int(found.known.sum())
     first = json.loads(
@@ -87,6 +92,7 @@ def map_scores(
         "photos": int(found.areas["photos"].sum()),
         "buildings": len(found.buildings),
         "left_off": found.left_off,
+        "corrected": found.corrected,
         "areas_known": known,
         "areas_unknown": len(blocks) - known,
         "share_poor_from": "p1 + p2" if found.from_chances else "grades",
@@ -95,6 +101,7 @@ def map_scores(
         "visits": len(found.worklist),
         "notes": found.notes,
         "files": files,
+        "copies": list(outputs.copies.values()),
         "published": address,
     }
 
@@ -109,6 +116,7 @@ def map_scores(
             f"The sheet to print for a crew is {files['worklist_page']}",
             f"The map is {files['map']}",
             "Both pages link to their Italian and Portuguese versions.",
+            *outputs.notes,
             *([f"Published to {address}"] if address else []),
         )
 

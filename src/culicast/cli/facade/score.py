@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from culicast.cli import options
+from culicast.cli.facade.outputs import writing
 from culicast.cli.session import group, session
 from culicast.core.errors import some
 
@@ -30,9 +31,13 @@ def score(
 
     check_paths(photos, out)
     spelling = options.spelling(columns, date_order=date_order, decimal=decimal)
-    with champion(workspace, "facade") as stored:
+    with (
+        champion(workspace, "facade") as stored,
+        writing("facade score") as outputs,
+        outputs.staged(out) as draft,
+    ):
         version, memory = stored.version, workspace.state / "cache" / "facade-scores.db"
-        done = score_folder(photos, out, stored.predict, version.run_id, memory, spelling)
+        done = score_folder(photos, draft, stored.predict, version.run_id, memory, spelling)
 
     def for_people() -> None:
         session.say(
@@ -47,7 +52,8 @@ def score(
                 f"Rows of photos.csv that name no photo, and were not used: {some(unmatched, 3)}. "
                 "Give each photo's path from the folder, with its ending"
             )
-        if done["edited_copy"]:
-            session.say(f"The earlier {out} may have been edited, and is now {done['edited_copy']}")
+        for note in outputs.notes:
+            session.say(note)
 
-    session.show(done | {"version": version.number, "out": out}, for_people)
+    kept = {"edited_copy": outputs.copies.get(out), "copies": list(outputs.copies.values())}
+    session.show(done | kept | {"version": version.number, "out": out}, for_people)

@@ -1,1 +1,1 @@
-"""Judging grades: against the truth, a constant, and the raters' own disagreement."""
+"""Judging grades: against the truth, a baseline, and the raters' own disagreement."""

@@ -10,7 +10,13 @@ from matplotlib.ticker import MaxNLocator
 from culicast.core import pages, plots
 from culicast.core.model import Evaluation
 from culicast.facade.evaluation.gallery import error_sizes
-from culicast.facade.evaluation.summary import FEWEST_GROUPS, poor_chances, summarise
+from culicast.facade.evaluation.summary import (
+    FEWEST_GROUPS,
+    constant_grades,
+    describe_baseline,
+    poor_chances,
+    summarise,
+)
 
 
 def evaluate(predictions: pd.DataFrame, details: Mapping[str, Any]) -> Evaluation:
@@ -30,7 +36,8 @@ def evaluate(predictions: pd.DataFrame, details: Mapping[str, Any]) -> Evaluatio
         details=details,
         groups=predictions["group"].nunique(),
         fewest_groups=FEWEST_GROUPS,
-        constants=sorted(predictions["baseline"].astype(int).unique()),
+        constants=constant_grades(predictions),
+        baseline=describe_baseline(predictions),
         figures={name: pages.embedded(figure) for name, figure in figures.items()},
         galleries=[
             (int(size), sizes[size], rows.to_dict("records"))

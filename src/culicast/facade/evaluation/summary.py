@@ -46,6 +46,23 @@ def summarise(rows: pd.DataFrame) -> dict[str, Any]:
     }
 
 
+def constant_grades(rows: pd.DataFrame) -> list[int]:
+    """What the baseline answers, if it is one grade throughout each fold; otherwise none."""
+    varies = (rows.groupby("fold")["baseline"].nunique() > 1).any()
+    return [] if varies else sorted(map(int, rows["baseline"].unique()))
+
+
+def describe_baseline(rows: pd.DataFrame) -> str:
+    """To follow "which"."""
+    match constant_grades(rows):
+        case []:
+            return "gives each photo a grade of its own"
+        case [grade]:
+            return f"answers {grade} whatever the photo shows"
+        case grades:
+            return f"answers one grade in each fold: {' or '.join(map(str, grades))}"
+
+
 def poor_chances(rows: pd.DataFrame) -> pd.DataFrame:
     """Whether each facade is poor, the chance that it was given, and the overall share."""
     chance = chance_of_poor(rows)

@@ -13,7 +13,7 @@ from culicast.facade.evaluation.labels import describe
 from culicast.facade.evaluation.raters import majority
 from culicast.facade.grades import BEST, CHANCES, POOR, WORST
 
-_TEXTS = ("fold", "group", "source", "image", "rater")
+_TEXTS = ("fold", "group", "building", "source", "image", "rater")
 _GRADED = Schema(
     "grades",
     (
@@ -35,34 +35,39 @@ def read_graded(path: Path, spelling: Spelling) -> tuple[pd.DataFrame, dict[str,
     with about(str(path)):
         table["grade"] = _true_grades(table, spelling)
         table[list(_TEXTS)] = table.reindex(columns=_TEXTS).astype("str")
-        check_scale(table)
-        rounded = int((table["prediction"] % 1 > 0).sum())
-        table = table.assign(**_nearest(table.filter(["prediction", "baseline"])))
+        check_grades(table)
+        check_chances(table)
+        own_baseline = "baseline" in table and table["baseline"].notna().any()
+        answers = ["prediction", "baseline"] if own_baseline else ["prediction"]
+        rounded = int((table[answers] % 1 > 0).sum(axis=None))
+        table[answers] = _nearest(table[answers])
 
         table["photo"] = _photos(table)
-        table["prediction"] = _one_prediction_each(table)
-        graded = table["grade"].notna()
-        ratings = table[graded & table["prediction"].notna()]
+        table = table.assign(**{name: _one_each(table, name) for name in answers})
+        ratings, left_out = table, {}
+        for name in ("grade", *answers):  # model and baseline are compared on the same photos
+            left_out[f"no {name}"] = int(ratings[name].isna().sum())
+            ratings = ratings.dropna(subset=name)
         rows = ratings.drop_duplicates("photo")
         rows = rows.assign(truth=rows["photo"].map(majority(ratings)))
         if rows["truth"].isna().all():
-            raise InputError("has no photo with both a prediction and a grade that is not tied")
+            wanted = " with its ".join(answers)
+            raise InputError(f"has no photo with both a {wanted} and a grade that is not tied")
         if rows["fold"].nunique() > _MOST_FOLDS:
             raise InputError(f"has over {_MOST_FOLDS:,} folds; leave them out with --ignore fold")
 
-    own_baseline = "baseline" in rows and rows["baseline"].notna().all()
     if not own_baseline:
         rows["baseline"] = rows["truth"].quantile(interpolation="lower")
-    left_out = {"no grade": int((~graded).sum()), "no prediction": int(graded.sum()) - len(ratings)}
     labels = describe(rows, ratings)
     counts = {
-        "Rows left out for having no grade": left_out["no grade"],
-        "Rows left out for having no prediction": left_out["no prediction"],
+        **{f"Rows left out for having {cause}": count for cause, count in left_out.items()},
         "Photos left out because their raters tied": labels["ties"],
         "Predictions rounded to the nearest grade, with halves going up": rounded,
     }
-    baseline = "own column" if own_baseline else "median grade"
+    column = spelling.columns.get("baseline", "baseline")
+    baseline = f"column {column}" if own_baseline else "median grade"
     details = {
+        "baseline": f"the table's {baseline}",
         "labels": labels,
         "left_out": left_out,
         "notes": [f"{what}: {count:,}." for what, count in counts.items() if count],
@@ -73,15 +78,18 @@ def read_graded(path: Path, spelling: Spelling) -> tuple[pd.DataFrame, dict[str,
     return rows.dropna(subset="truth"), details
 
 
-def check_scale(table: pd.DataFrame) -> None:
-    """Refuse grades off the scale, and chances that are none, in whichever columns there are."""
+def check_grades(table: pd.DataFrame) -> None:
+    """Refuse grades off the scale, in whichever columns there are."""
     for name, values in table.filter(["grade", "prediction", "baseline"]).items():
         if len(off := values[(_nearest(values) < WORST) | (_nearest(values) > BEST)]):
             raise InputError(
                 f"{name_rows(off.index, off.map('{:g}'.format))}: {name} must be from {WORST} "
                 f"(worst) to {BEST}; correct it, or leave it empty"
             )
-    chances = table.filter(CHANCES)
+
+
+def check_chances(table: pd.DataFrame) -> None:
+    chances = table.filter(CHANCES[:POOR])
     # Chances rounded to two places can add up to a little over 1.
     if (off := (chances < 0).any(axis=1) | (chances.sum(axis=1) > 1.02)).any():
         raise InputError(
@@ -110,17 +118,18 @@ def _photos(table: pd.DataFrame) -> pd.Series:
     return own.groupby(table["image"]).transform("first").fillna(own).astype(int)
 
 
-def _one_prediction_each(table: pd.DataFrame) -> pd.Series:
+def _one_each(table: pd.DataFrame, name: str) -> pd.Series:
     """It may stand on only one of a photo's rows."""
-    first = table.groupby("photo")["prediction"].transform("first")
-    if (other := (table["prediction"] - first).abs() > 0).any():
+    first = table.groupby("photo")[name].transform("first")
+    if (other := (table[name] - first).abs() > 0).any():
         raise InputError(
             f"{name_rows(table.index[other], table['image'][other])}: the image has another "
-            "prediction in an earlier row; give each image one, or use --ignore rater"
+            f"{name} in an earlier row; give each image one, or use --ignore rater"
         )
     return first
 
 
 def _groups(rows: pd.DataFrame) -> pd.Series:
-    """Where no group is given, the rows of one image still go together."""
-    return rows["group"].fillna(rows["image"]).fillna("row " + rows["photo"].astype("str"))
+    """Where no group is given, the rows of one building or image still go together."""
+    named = rows["group"].fillna("building " + rows["building"]).fillna(rows["image"])
+    return named.fillna("row " + rows["photo"].astype("str"))

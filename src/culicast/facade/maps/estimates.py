@@ -11,10 +11,9 @@ from culicast.facade.maps.intervals import mean_interval
 
 KNOWN = "known"
 _YEAR = pd.Timedelta(days=365.25)
-# How many ordinary buildings are added to an area, and ordinary photos to a building, to rank it.
-_AREA_PADDING, _BUILDING_PADDING = 10, 1
-# In a city that is mostly poor, the padding must not lift thin evidence over solid evidence.
-_MOST_ORDINARY_SHARE = 0.2
+# How many sound buildings are added to an area, and sound photos to a building, to rank it. Any
+# other share than 0 would lift thin evidence of no poor facade over solid evidence of a few.
+_AREA_PADDING, _BUILDING_PADDING = 5, 1
 
 
 def assess(
@@ -28,21 +27,17 @@ def assess(
         taken=rows["taken"].where(rows["taken"] <= pd.Timestamp(today)),  # a camera's wrong clock
     )
     buildings = _buildings(rows)
-    ordinary = min(buildings["chance_poor"].mean(), _MOST_ORDINARY_SHARE)
-
-    table = areas.join(_estimates(buildings, min_photos, ordinary)).join(_ages(rows, today))
+    table = areas.join(_estimates(buildings, min_photos)).join(_ages(rows, today))
     counts = table[["buildings", "photos", "undated"]].fillna(0).astype(int)
     table = table.assign(**counts, photos_needed=(min_photos - counts["buildings"]).clip(lower=0))
     few = np.where(table["buildings"] > 0, "unknown: too few photos", "unknown: no photos")
     table.insert(2, "status", np.where(table["photos_needed"] > 0, few, KNOWN))
 
-    position = buildings["area"].to_numpy()
+    block = buildings.groupby("area")["chance_poor"]
     buildings = buildings.assign(
-        area=areas["area"].array.take(position),
-        priority=_padded(
-            buildings["chance_poor"], buildings["photos"], ordinary, _BUILDING_PADDING
-        ),
-        around=table["priority"].fillna(ordinary).to_numpy()[position],
+        area=areas["area"].array.take(buildings["area"].to_numpy()),
+        priority=_padded(buildings["chance_poor"], buildings["photos"], _BUILDING_PADDING),
+        around=_padded(block.transform("mean"), block.transform("size"), _AREA_PADDING),
     )
     return (
         _ranked(table, {"priority": False, "mean_grade": True, "buildings": False}),
@@ -67,7 +62,7 @@ def _buildings(rows: pd.DataFrame) -> pd.DataFrame:
     return buildings.round({"lon": 7, "lat": 7})
 
 
-def _estimates(buildings: pd.DataFrame, min_photos: int, ordinary: float) -> pd.DataFrame:
+def _estimates(buildings: pd.DataFrame, min_photos: int) -> pd.DataFrame:
     scaled = (buildings["mean_grade"] - WORST) / (BEST - WORST)
     parts = buildings[["photos", "chance_poor"]].assign(buildings=1, sum=scaled, squares=scaled**2)
     totals = parts.groupby(buildings["area"]).sum()
@@ -76,7 +71,7 @@ def _estimates(buildings: pd.DataFrame, min_photos: int, ordinary: float) -> pd.
     # A building is poor or not, whatever its chance, so the share varies as 0s and 1s do.
     shares = poor / count, *mean_interval(count, poor, poor)
     grades = total / count, *mean_interval(count, total, squares)
-    found = {"priority": _padded(shares[0], count, ordinary, _AREA_PADDING)}
+    found = {"priority": _padded(shares[0], count, _AREA_PADDING)}
     for end, share in zip(("", "_low", "_high"), shares, strict=True):
         found[f"share_poor{end}"] = share
     for end, grade in zip(("", "_low", "_high"), grades, strict=True):
@@ -84,8 +79,8 @@ def _estimates(buildings: pd.DataFrame, min_photos: int, ordinary: float) -> pd.
     return totals[["buildings", "photos"]].join(pd.DataFrame(found, known.index))
 
 
-def _padded(share: pd.Series, count: pd.Series, ordinary: float, padding: int) -> pd.Series:
-    return (share * count + ordinary * padding) / (count + padding)
+def _padded(share: pd.Series, count: pd.Series, padding: int) -> pd.Series:
+    return share * count / (count + padding)
 
 
 def _ages(rows: pd.DataFrame, today: date) -> pd.DataFrame:

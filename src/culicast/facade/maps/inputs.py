@@ -10,18 +10,20 @@ from culicast.core.cells import plain
 from culicast.core.errors import InputError, name_rows, some
 from culicast.core.language import Message
 from culicast.core.schema import Column, Schema, Spelling
-from culicast.core.tables import about, read_table
-from culicast.facade.evaluation.table import check_scale
-from culicast.facade.grades import CHANCES, POOR
+from culicast.core.tables import UNREAD, about, read_table
+from culicast.facade.evaluation.table import check_chances, check_grades
+from culicast.facade.grades import CHANCES
+from culicast.facade.maps.corrections import ANSWERS, with_corrections
 
-_TEXTS = ("image", "problem", "source", "building", "licence", "credit")
+_TEXTS = ("image", "problem", "source", "building", "licence", "credit", "area")
 _SCORES = Schema(
     "scores",
     (
         Column("grade", "integer", required=True),
         Column("lon", "number", required=True),
         Column("lat", "number", required=True),
-        *(Column(name, "number") for name in CHANCES[:POOR]),
+        *(Column(name, "number") for name in CHANCES),
+        Column("model_grade", "integer"),
         Column("taken", "date"),
         *map(Column, _TEXTS),
     ),
@@ -29,13 +31,17 @@ _SCORES = Schema(
 
 
 def read_scores(path: Path, spelling: Spelling) -> pd.DataFrame:
-    """Every column of the schema, empty where the file lacks it."""
+    """Every column of the schema, empty where the file lacks it, and `corrected`."""
     columns = {ours: theirs for ours, theirs in spelling.columns.items() if not AREAS.column(ours)}
     table = read_table(path, _SCORES, spelling.model_copy(update={"columns": columns}))
-    table = table.reindex(columns=[column.name for column in _SCORES.columns])
+    if "grade" in map(plain, table.attrs[UNREAD]):  # the chances belong to the column passed over
+        table = table.drop(columns=ANSWERS, errors="ignore")
+    table = table.assign(**{name: None for name in (*_TEXTS, "taken") if name not in table})
     table = table.astype({**dict.fromkeys(_TEXTS, "str"), "taken": "datetime64[s]"})
     with about(str(path)):
-        check_scale(table[table["problem"].isna()])
+        check_chances(table[table["problem"].isna()])
+        table = with_corrections(table)
+        check_grades(table[table["problem"].isna()])
     return table
 
 

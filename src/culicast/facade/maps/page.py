@@ -33,7 +33,10 @@ class View(NamedTuple):
     unknown: str  # why an area that has photos may have no value
 
     def bands(self, values: pd.Series) -> pd.Series:
-        return pd.Series(np.digitize(values, self.edges), values.index).where(values.notna(), -1)
+        """Of the figures as the page rounds them: 9.6% reads 10%, which is not under 10%."""
+        scale, places = (100, 0) if self.shares else (1, 1)
+        shown = [round(scale * value, places) / scale for value in values.tolist()]
+        return pd.Series(np.digitize(shown, self.edges), values.index).where(values.notna(), -1)
 
     def legend(self) -> list[tuple[Message, str]]:
         edges = [
@@ -88,7 +91,8 @@ def _on_map(survey: Survey) -> dict[str, Any]:
         y=spots[:, 1],
         view=[sheet.view(shapely.get_coordinates(outline)) for outline in outlines],
     )
-    dotted = survey.buildings.head(_MOST_DOTS if survey.plan.by == "building" else 0)
+    most = min(_MOST_DOTS, survey.plan.budget) if survey.plan.published else _MOST_DOTS
+    dotted = survey.buildings.head(most if survey.plan.by == "building" else 0)
     bands = _VIEWS[0].bands(dotted["chance_poor"])
     # Open on the known areas' photos: one stray photo must not shrink them to specks.
     counted = survey.buildings["area"].isin(areas["area"][survey.known]) | (not survey.known.any())

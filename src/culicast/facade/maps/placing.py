@@ -4,17 +4,22 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from culicast.core.areas import in_metres, shape_at
+from culicast.core.areas import LON_LAT, in_metres, shape_at
+from culicast.core.cells import respelled
 from culicast.core.language import Message
+from culicast.facade.buildings import building_ids, cartesian, is_house_number, neighbourhoods
 
 # A photo is taken from the street, which a block's outline leaves out.
 STREET_METRES = 30
 SWAPPED = Message("with lon and lat that look swapped")
-_BUILDING_DEGREES = 0.003  # about 300 m: no building's photos lie further apart
+_WIDEST_METRES = 300  # no building's photos lie further apart
 
 
 def place(scores: pd.DataFrame, areas: gpd.GeoDataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
-    """The rows to map, with `area` as a position in `areas`, and how many are not, by cause."""
+    """The rows to map, and how many are not, by cause.
+
+    `area` becomes a position in `areas`, and `stated` is that of the area that the row names.
+    """
     lon, lat = scores["lon"], scores["lat"]
     faults = {
         Message("with a problem"): scores["problem"].notna(),
@@ -28,28 +33,48 @@ def place(scores: pd.DataFrame, areas: gpd.GeoDataFrame) -> tuple[pd.DataFrame, 
         left_off[cause] = int((faulty & usable).sum())
         usable &= ~faulty
     shapes = in_metres(areas)
-    area = shape_at(lon[usable], lat[usable], shapes, STREET_METRES)
+    stated = _stated(scores[usable], areas, shapes)
+    area = shape_at(lon[usable], lat[usable], shapes, STREET_METRES).mask(stated.notna(), stated)
     outside = area.index[area.isna()]
     left_off[SWAPPED] = int(shape_at(lat[outside], lon[outside], shapes, STREET_METRES).count())
     left_off[Message("outside every area")] = len(outside) - left_off[SWAPPED]
     area = area.dropna().astype(int)
-    return scores.loc[area.index].assign(area=area), left_off
+    return scores.assign(stated=stated).loc[area.index].assign(area=area), left_off
+
+
+def _stated(rows: pd.DataFrame, areas: gpd.GeoDataFrame, shapes: gpd.GeoSeries) -> pd.Series:
+    """From the middle of a street, only the row itself can say which block it shows."""
+    ids = respelled(rows["area"], areas["area"], areas["name"])
+    named = ids.map({name: at for at, name in enumerate(areas["area"])}).dropna().astype(int)
+    lon, lat = rows.loc[named.index, ["lon", "lat"]].to_numpy().T
+    spots = gpd.GeoSeries.from_xy(lon, lat, crs=LON_LAT).to_crs(shapes.crs)
+    with np.errstate(invalid="ignore"):  # a position that is not in degrees
+        beside = shapes.iloc[named].dwithin(spots, STREET_METRES, align=False)
+    return named[beside.to_numpy()].reindex(rows.index)
 
 
 def identify(rows: pd.DataFrame) -> tuple[pd.DataFrame, int]:
     """Add numbers for the `photo` and its `site`, the building, and put each site in one area.
 
-    Also count the building ids that are used in places too far apart, as house numbers are.
+    Also count the building ids that are used in several places, as house numbers are.
     """
     repeated = rows.groupby(["image", "lon", "lat"], sort=False).ngroup()
     photo = repeated.fillna(pd.Series(len(rows) + np.arange(len(rows)), rows.index)).astype(int)
-    building = pd.Series(pd.factorize(rows["building"].str.lower(), sort=True)[0], rows.index)
-    named, positions = building >= 0, rows[["lon", "lat"]].groupby(building)
-    spread = (positions.transform("max") - positions.transform("min")).max(axis=1)
-    reused = named & (spread > _BUILDING_DEGREES)
-    site = rows.groupby([building, photo.where(~named, 0), rows["area"].where(reused, 0)]).ngroup()
+    ids = building_ids(rows["building"])
+    local = is_house_number(ids) | _too_wide(rows, ids)
+    keys = ids[local] + " " + rows["stated"][local].fillna(-1).astype("str")
+    near = neighbourhoods(rows[local], keys, rows["area"][local]).reindex(rows.index)
+    ids = ids.mask(_too_wide(rows, near))  # such as "house", all along a street
+    site = rows.groupby([ids.fillna(""), near.where(local, -1).where(ids.notna(), photo)]).ngroup()
     # Photos of a corner house can fall in two areas. The one with most of them has it.
     votes = rows.groupby([site.rename("site"), "area"]).size().reset_index(name="photos")
     home = votes.sort_values("photos", ascending=False, kind="stable").drop_duplicates("site")
     area = site.map(home.set_index("site")["area"])
-    return rows.assign(photo=photo, site=site, area=area), building[reused].nunique()
+    rows = rows.assign(photo=photo, site=site, area=area, named=ids.notna())
+    return rows, int((site.groupby(ids).nunique() > 1).sum())
+
+
+def _too_wide(rows: pd.DataFrame, keys: pd.Series) -> pd.Series:
+    points = pd.DataFrame(cartesian(rows), rows.index).groupby(keys, dropna=False)
+    spread = (points.transform("max") - points.transform("min")).max(axis=1)
+    return keys.notna() & (spread > _WIDEST_METRES)

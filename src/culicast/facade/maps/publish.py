@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from culicast.core.errors import InputError
-from culicast.core.export import write_csv
-from culicast.core.files import write_text
+from culicast.core.export import write_sheet
 from culicast.core.language import in_every_language
+from culicast.core.outputs import Outputs
 from culicast.facade.maps.page import MAP, WORKLIST, written
 from culicast.facade.maps.survey import Survey
+from culicast.facade.outputs import check_not_input
 from culicast.sources.destinations import destination
 
 _NAMES = {
@@ -23,30 +23,29 @@ _NAMES = {
     "buildings": "buildings.csv",
     "credits": "credits.csv",
 }
-_TITLE = b"<title>Facades: where to visit"
 
 
 def files_in(folder: Path, inputs: Sequence[Path]) -> dict[str, Path]:
     """Where each product will go, by role."""
     files = {role: folder / name for role, name in _NAMES.items()}
-    earlier_map = files["map"].is_file() and _TITLE in files["map"].read_bytes()
     for path in files.values():
-        if path.exists() and any(map(path.samefile, inputs)):
-            raise InputError(f"{path} is an input, and would be overwritten; give another --out")
-        if path.exists() and not earlier_map:
-            raise InputError(f"{path} is not part of an earlier map; give another --out")
+        check_not_input(path, inputs)
     return files
 
 
-def publish(survey: Survey, files: dict[str, Path]) -> None:
-    for name, page in written(survey):  # the map first, since it marks the others as ours
-        write_text(files["map"].with_name(name), page)
+def publish(survey: Survey, files: dict[str, Path], outputs: Outputs) -> None:
+    texts = {files["map"].with_name(name): page for name, page in written(survey)}
+    sheets = {files["buildings"]: survey.buildings, files["credits"]: survey.credits}
     for role, table in (("areas", survey.areas), ("worklist", survey.worklist)):
-        write_csv(files[role], pd.DataFrame(table.drop(columns="geometry")))
+        sheets[files[role]] = pd.DataFrame(table.drop(columns="geometry"))
         days = table.select_dtypes("datetime").astype("str")
-        write_text(files[f"{role}_geojson"], table.assign(**days).to_json(drop_id=True))
-    write_csv(files["buildings"], survey.buildings)
-    write_csv(files["credits"], survey.credits)
+        texts[files[f"{role}_geojson"]] = table.assign(**days).to_json(drop_id=True)
+    for path, text in texts.items():
+        with outputs.staged(path) as draft:
+            draft.write_text(text, encoding="utf-8")
+    for path, sheet in sheets.items():
+        with outputs.staged(path) as draft:
+            write_sheet(draft, sheet)
 
 
 def send(survey: Survey, files: dict[str, Path], location: str) -> str:

@@ -23,6 +23,7 @@ class Plan:
     budget: int  # how many of those can be visited
     min_photos: int  # of different buildings, for an area to be known
     today: date
+    published: bool = False  # so the map shows no building beyond the worklist
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Survey:
     worklist: gpd.GeoDataFrame  # with a `lon` and `lat` to go to
     credits: pd.DataFrame  # photos by source, licence and credit
     left_off: dict[str, int]  # rows, by cause
+    corrected: int  # rows on the map
     from_chances: bool  # some of the share poor is a model's chances
     notes: list[str]
 
@@ -61,10 +63,12 @@ def survey(scores: pd.DataFrame, areas: gpd.GeoDataFrame, plan: Plan) -> Survey:
         note = Message("Rows left off the map: {causes}.", causes=causes)
         notes.append(Message("{note} {swap}", note=note, swap=swap) if left_off[SWAPPED] else note)
     old = photos["taken"] < pd.Timestamp(plan.today) - pd.DateOffset(years=OLD_YEARS)
-    unnamed = photos["building"].isna()
+    unnamed = ~photos["named"]
+    corrected = int(rows["corrected"].sum())
     counts = {
+        Message("Grades given or corrected by hand, which overrule the model"): corrected,
         Message("Photos with no building id, each counted as a building"): unnamed.sum(),
-        Message("Building ids used in places far apart, and so counted once in each area"): reused,
+        Message("Building ids used in places far apart, and so counted once in each place"): reused,
         Message(
             "Photos over {years} years old, which may not show the facade as it is", years=OLD_YEARS
         ): old.sum(),
@@ -77,6 +81,7 @@ def survey(scores: pd.DataFrame, areas: gpd.GeoDataFrame, plan: Plan) -> Survey:
         worklist=_worklist(table, buildings, plan),
         credits=credits.sort_values(ascending=False, kind="stable").reset_index(name="photos"),
         left_off=left_off,
+        corrected=corrected,
         from_chances=bool(chance_of_poor(rows).notna().any()),
         notes=notes,
     )

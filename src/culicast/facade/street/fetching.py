@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from culicast.core.errors import InputError, UnreachableError
+from culicast.core.outputs import Outputs
 from culicast.core.threads import side_by_side
 from culicast.facade.paths import MANIFEST
 from culicast.facade.street import pictures
@@ -37,7 +38,12 @@ class Fetched:
 
 
 def fetch_photos(
-    client: Client, targets: Spots | Areas, out: Path, limit: int, since: date | None = None
+    client: Client,
+    targets: Spots | Areas,
+    out: Path,
+    outputs: Outputs,
+    limit: int,
+    since: date | None = None,
 ) -> Fetched:
     """Add at most `limit` photos to `out`, for the targets that have none there."""
     if client.aims and isinstance(targets, Areas):
@@ -45,7 +51,7 @@ def fetch_photos(
             f"{client.title} does not say which way a street runs; give --streets or --points"
         )
     searches = targets.searches(Tiles(client.tile_m))
-    with opened_folder(out) as folder:
+    with opened_folder(out, outputs) as folder:
         run = _Run(client, targets, folder, limit, since.isoformat() if since else "")
         run.work_through(searches)
     if "failed" in run.left_out.values() and not folder.rows:

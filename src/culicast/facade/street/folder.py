@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from culicast.core.errors import RefusedError
 from culicast.core.files import digest, staged
+from culicast.core.outputs import Outputs
 from culicast.facade.paths import MANIFEST
 from culicast.facade.street.choosing import Photo
 from culicast.facade.street.listing import update_listing
@@ -27,8 +28,8 @@ SEARCHES_LAST_S = 7 * 86_400
 class Folder:
     """A journal gets each photo as it is saved. The listing, which users edit, follows from it."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, outputs: Outputs) -> None:
+        self.path, self._outputs = path, outputs
         self._journal, self._rejects = path / STATE / "photos.jsonl", path / STATE / "rejects.jsonl"
         self._saving = threading.Lock()
         self.photos = [Photo(**entry) for entry in _entries(self._journal)]
@@ -55,7 +56,8 @@ class Folder:
 
     def publish(self) -> None:
         with self._saving:
-            self.rows = update_listing(self.path / MANIFEST, [p for p in self.photos if p.image])
+            saved = [photo for photo in self.photos if photo.image]
+            self.rows = update_listing(self.path / MANIFEST, saved, self._outputs)
 
     def search(self, client: Client, box: Box) -> list[Shot]:
         """Kept for a while, or a quota would be spent on the same ground by every run."""
@@ -83,7 +85,7 @@ def _entries(journal: Path) -> Iterator[Any]:
 
 
 @contextmanager
-def opened_folder(path: Path) -> Iterator[Folder]:
+def opened_folder(path: Path, outputs: Outputs) -> Iterator[Folder]:
     """Its listing is brought up to date however the block ends."""
     (path / STATE).mkdir(parents=True, exist_ok=True)
     try:
@@ -91,8 +93,8 @@ def opened_folder(path: Path) -> Iterator[Folder]:
     except Timeout:
         raise RefusedError(f"another fetch is writing to {path}; wait for it to end") from None
     with lock:
-        folder = Folder(path)
-        folder.publish()  # refuses a listing that is not ours before anything is downloaded
+        folder = Folder(path, outputs)
+        folder.publish()  # refuses a listing that cannot be read before anything is downloaded
         try:
             yield folder
         finally:

@@ -6,18 +6,20 @@ from pathlib import Path
 import pandas as pd
 
 from culicast.core.cells import as_text, plain
-from culicast.core.errors import InputError
-from culicast.core.export import write_csv
+from culicast.core.dates import read_date
+from culicast.core.export import write_sheet
 from culicast.core.grids import read_grid
+from culicast.core.outputs import Outputs
 from culicast.core.tables import about
 from culicast.facade.street.choosing import Photo
 
 _MARKS = {"image", "source", "licence", "credit"}
+_ORDERS = ("dmy", "mdy", "ymd")
 
 
-def update_listing(path: Path, photos: Sequence[Photo]) -> int:
+def update_listing(path: Path, photos: Sequence[Photo], outputs: Outputs) -> int:
     """Add the photos that it lacks, and give its number of rows."""
-    header, before = _read(path) if path.exists() else (list(Photo._fields), [])
+    header, before = _read(path) or (list(Photo._fields), [])
     names = [plain(name) for name in header]
     image = names.index("image")
     ours = {photo.image: photo._asdict() for photo in photos}
@@ -35,26 +37,31 @@ def update_listing(path: Path, photos: Sequence[Photo]) -> int:
         ]
         new = [[ours[key].get(name, "") for name in names] for key in ours if key in unlisted]
         # By position, since a user's columns may share a name, or have none.
-        write_csv(path, pd.DataFrame(old + new, columns=header, dtype=object))
+        with outputs.staged(path) as draft:
+            write_sheet(draft, pd.DataFrame(old + new, columns=header, dtype=object))
     return len(kept) + len(unlisted)
 
 
-def _read(path: Path) -> tuple[list[str], list[list[str]]]:
+def _read(path: Path) -> tuple[list[str], list[list[str]]] | None:
+    """The header and the rows, if it is a list of fetched photos."""
+    if not (path.is_file() and path.stat().st_size):
+        return None
     with about(str(path)):
         grid = read_grid(path, lambda row: len(_MARKS.intersection(map(plain, row))))
-        if not _MARKS.issubset(map(plain, grid.columns)):
-            raise InputError(
-                "is not a list of fetched photos, which has image, source, licence and credit, "
-                "and will not be replaced; choose another --out"
-            )
+    if not _MARKS.issubset(map(plain, grid.columns)):
+        return None
     rows = [[as_text(cell) for cell in row] for row in grid.fillna("").to_numpy()]
     return list(grid.columns), [row for row in rows if any(row)]
 
 
 def _cell(name: str, typed: str, fetched: dict[str, object] | None) -> object:
     """Undo what a spreadsheet does on saving, so that old and new rows are spelled alike."""
-    if fetched and name in ("taken", "id"):
+    if fetched and name == "id":
         return fetched[name]
+    if name == "taken":
+        days = {day.isoformat() for order in _ORDERS if (day := read_date(typed, order))}
+        days = (days & {fetched[name]} if fetched else None) or days
+        return days.pop() if len(days) == 1 else typed
     if name in ("lon", "lat", "heading"):
         return typed.replace(",", ".")
     return typed

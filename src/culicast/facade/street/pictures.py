@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import map_coordinates
 
-from culicast.facade.photos import turned_upright
+from culicast.facade.photos import UnreadableError, room_for, turned_upright
 from culicast.sources.street.client import Aim, UnusableError
 from culicast.sources.web import TransientError
 
@@ -28,13 +28,15 @@ def decode(body: bytes, panorama: bool) -> Image.Image:
             raise UnusableError(f"it is under {_SMALLEST_SIDE} pixels on a side")
         if panorama and not 1.9 <= image.width / image.height <= 2.1:
             raise UnusableError("it is not a whole sphere, so its directions are unknown")
-        image.draft(None, _PANORAMA_SIZE if panorama else (LONGEST_SIDE // 2,) * 2)
-        rgb = turned_upright(image).convert("RGB")
+        with room_for(image, body, _PANORAMA_SIZE if panorama else (LONGEST_SIDE // 2,) * 2):
+            rgb = turned_upright(image).convert("RGB")
+            rgb.thumbnail((6144, 3072) if panorama else (LONGEST_SIDE, LONGEST_SIDE))
+    except UnreadableError as error:
+        raise UnusableError(f"it is {error}") from None
     except Image.DecompressionBombError:
         raise UnusableError(f"it is over {MAX_PIXELS // 10**6} megapixels") from None
     except (OSError, ValueError, SyntaxError, EOFError):
         raise TransientError("what arrived is cut off, or not an image") from None
-    rgb.thumbnail((6144, 3072) if panorama else (LONGEST_SIDE, LONGEST_SIDE))
     return rgb
 
 

@@ -66,14 +66,16 @@ class Areas:
         # A block's border is its street, so the camera is often just outside.
         parts = shapely.bounds(shapely.get_parts(self._tree.geometries)).tolist()
         boxes = [Box(*bounds).widened(self._setback_m) for bounds in parts]
-        square_m = METRES_PER_DEGREE * sum(
-            (box.north - box.south) * (box.east - box.west) * lon_metres(box.centre[1])
+        # A sliver takes a whole row of tiles.
+        spanned = sum(
+            max(1, (box.north - box.south) * METRES_PER_DEGREE / tiles.side_m)
+            * max(1, (box.east - box.west) * lon_metres(box.centre[1]) / tiles.side_m)
             for box in boxes
         )
-        if square_m > (most := MAX_TILES * tiles.side_m**2):
+        if spanned > MAX_TILES:
             raise InputError(
-                f"the areas span more than this service's limit of {most / 1e6:,.0f} km²; "
-                "give a part of them"
+                "the areas span more than this service's limit of "
+                f"{MAX_TILES * tiles.side_m**2 / 1e6:,.0f} km²; give a part of them"
             )
         cores = [tiles.box(cell) for cell in sorted({c for box in boxes for c in tiles.over(box)})]
         reached = shapely.box(*np.array([core.widened(self._setback_m) for core in cores]).T)
@@ -122,14 +124,15 @@ def read_streets(path: Path, layer: str | None, spacing_m: float, setback_m: flo
     rank = np.arange(len(line)) - (counts.cumsum() - counts)[line]
     along = lengths[line] / 2 + (rank - (counts[line] - 1) / 2) * spacing_m
     behind, station, ahead = (
-        shapely.get_coordinates(shapely.line_interpolate_point(lines[line], (along + by).clip(0)))
-        for by in (-1, 0, 1)
+        _along(lines, line, (along + by).clip(0, lengths[line])) for by in (-1, 0, 1)
     )
     course = np.arctan2(*(ahead - behind).T)
     right = setback_m * np.column_stack([np.cos(course), -np.sin(course)])
     stations, places = np.vstack([station, station]), np.vstack([station + right, station - right])
     # At a crossing, the side of one street is the middle of another.
-    on_a_street, _ = shapely.STRtree(lines).query(shapely.points(places), "dwithin", setback_m / 2)
+    on_a_street, _ = shapely.STRtree(_segments(lines, spacing_m)).query_nearest(
+        shapely.points(places), setback_m / 2, all_matches=False
+    )
 
     def off_streets(points: np.ndarray) -> list[LonLat]:
         kept = gpd.GeoSeries.from_xy(*np.delete(points, on_a_street, 0).T, crs=metric.crs)
@@ -137,6 +140,21 @@ def read_streets(path: Path, layer: str | None, spacing_m: float, setback_m: flo
 
     pairs = zip(off_streets(stations), off_streets(places), strict=True)
     return Spots([(at, Spot(place, sight(at, place)[1])) for at, place in pairs], spacing_m / 2)
+
+
+def _along(lines: np.ndarray, line: np.ndarray, metres: np.ndarray) -> np.ndarray:
+    """Points on the lines. Shapely would walk a whole line anew for each."""
+    vertices, owner = shapely.get_coordinates(lines, return_index=True)
+    reached = np.append(0, np.hypot(*np.diff(vertices, axis=0).T).cumsum())
+    wanted = reached[np.searchsorted(owner, line)] + metres
+    return np.column_stack([np.interp(wanted, reached, axis) for axis in vertices.T])
+
+
+def _segments(lines: np.ndarray, most_m: float) -> np.ndarray:
+    """Short and distinct, so that few lie near any one point."""
+    vertices, owner = shapely.get_coordinates(shapely.segmentize(lines, most_m), return_index=True)
+    ends = np.hstack([vertices[:-1], vertices[1:]])[owner[:-1] == owner[1:]]
+    return shapely.linestrings(np.unique(ends, axis=0).reshape(-1, 2, 2))
 
 
 def _open_lines(path: Path, layer: str | None) -> gpd.GeoDataFrame:
