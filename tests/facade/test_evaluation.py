@@ -248,7 +248,7 @@ def test_a_baseline_column_is_described_as_what_it_is(judge, tmp_path):
     (out := tmp_path / "r.html").write_text("my notes")
     text = "grade,prediction,old\n1,1,2\n3,3,3\n5,4,4\n2,5,\n"
     found = judge(text, "--column", "baseline=old", "--out", out)
-    assert found["baseline"] == "the table's column old, which gives each photo a grade of its own"
+    assert found["baseline"].endswith("named old, which gives each photo a grade of its own")
     assert (found["mae"], found["baseline_mae"]) == pytest.approx((1 / 3, 2 / 3))
     assert found["left_out"]["no baseline"] == 1
     for untrue in ("whatever the photo", "every photo in column", "shows no skill"):

@@ -65,7 +65,7 @@ def read_graded(path: Path, spelling: Spelling) -> tuple[pd.DataFrame, dict[str,
         "Predictions rounded to the nearest grade, with halves going up": rounded,
     }
     column = spelling.columns.get("baseline", "baseline")
-    baseline = f"column {column}" if own_baseline else "median grade"
+    baseline = f"own column named {column}" if own_baseline else "median grade"
     details = {
         "baseline": f"the table's {baseline}",
         "labels": labels,

@@ -32,7 +32,7 @@ def with_corrections(scores: pd.DataFrame) -> pd.DataFrame:
 
 def _against_chances(grade: pd.Series, chances: pd.DataFrame) -> pd.Series:
     """A model gives the expected grade or the likeliest. Which one, most of the rows show."""
-    rows = chances[grade.notna()].dropna()
+    rows = chances.loc[grade.notna()].dropna()
     values, given = rows.to_numpy(float), grade[rows.index].to_numpy()
     # A spreadsheet saves the digits that it shows.
     error = 0.005 if np.allclose(values, values.round(2)) else 0.0005
