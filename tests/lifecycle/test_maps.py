@@ -27,7 +27,7 @@ from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.workspace import Workspace
 from culicast.wnv import predict_map
-from culicast.wnv.map import features, fit
+from culicast.wnv.map import features, fit, products
 from culicast.wnv.map.model import MODEL
 from culicast.wnv.map.season import duration_and_onset
 from culicast.wnv.scene import PLANTED
@@ -115,7 +115,10 @@ def test_the_map_is_what_the_registered_model_gives_for_its_pixels(workspace, ma
     assert page.count("<script>") == 1
     assert "&lt;script&gt;=1" in page
     assert not re.search(r"https?://", page)
-    assert len(pd.read_csv(files["bulletin"])) == 12
+    bulletin = pd.read_csv(files["bulletin"])
+    assert len(bulletin) == 12
+    assert "probability" not in {*bulletin, *rows}
+    assert not re.search(r"\b(equids?|birds?)\b", page)
 
     (line,) = update_scorecard(workspace, MAP, map_inputs)
     samples = MODEL.for_training(MODEL.prepare(map_inputs, QUICK_MAP, None), QUICK_MAP)["samples"]
@@ -158,10 +161,33 @@ def test_an_upgrade_cannot_feed_an_old_champion_other_features(workspace, map_in
     registry = Registry(workspace)
     with opened(registry, registry.version(MAP, 1)) as champion:
         scored = champion.predict(champion.training.head().assign(ndvi_03=[1, 1, 1, 1, np.nan]))
-    assert scored["probability"].isna().tolist() == [False] * 4 + [True]
+    assert scored["suitability"].isna().tolist() == [False] * 4 + [True]
     monkeypatch.setattr(features, "_LATTICE", 4000)
     with pytest.raises(RefusedError, match="no longer gives the predictions"):
         forecast(workspace, map_inputs)
+
+
+def test_the_curve_counts_detections_and_leaves_unreported_steps_unknown(map_inputs):
+    place = map_inputs["areas"].representative_point().iloc[0]
+    rows = pd.DataFrame(
+        {
+            "date": pd.to_datetime(["2024-07-25", "2024-07-25", "2024-07-25", "2024-08-25"]),
+            "host": ["bird", "mosquito", "human", "bird"],
+            "count": pd.array([3, None, 2, 1], "Int64"),
+            "lon": [place.x, place.x, None, place.x],
+            "lat": [place.y, place.y, None, place.y],
+        }
+    )
+    tables = MODEL.prepare(map_inputs | {"detections": rows}, QUICK_MAP, None)
+    curve = pd.DataFrame({"year": [2023, 2024, 2024, 2024], "step": [13, 13, 14, 15]})
+    assert products._with_cases(curve, tables["points"])["cases"].tolist() == [pd.NA, 4, 0, pd.NA]
+    left_out = dict(tables["left_out"].to_numpy())
+    assert (left_out["human cases"], left_out["rows with no position"]) == (2, 0)
+    for humans in (rows[2:3].assign(lon=None, lat=None), rows[2:3].drop(columns=["lon", "lat"])):
+        tables = MODEL.prepare(map_inputs | {"detections": humans}, QUICK_MAP, None)
+        assert products._with_cases(curve, tables["points"])["cases"].isna().all()
+        with pytest.raises(NotReadyError, match="that have lon and lat"):
+            MODEL.for_training(tables, QUICK_MAP)
 
 
 def test_onset_is_the_first_of_two_steps_running():

@@ -149,7 +149,7 @@ def animate(images: Sequence[Image.Image], gif: Path) -> None:
 
 
 def curve_plot(curve: pd.DataFrame, language: Language) -> Figure:
-    """This season against the earlier ones: the region's median above, and its cases below."""
+    """This season against the earlier ones: the region's median above, and its detections below."""
     figure = Figure(figsize=(5.6, 4.6))
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[3, 2])
     figure.subplots_adjust(left=0.12, right=0.98, top=0.92, bottom=0.08, hspace=0.1)
@@ -172,7 +172,7 @@ def curve_plot(curve: pd.DataFrame, language: Language) -> Figure:
     numbers = range(curve["step"].min(), curve["step"].max() + 1, 2)
     days = [Step(int(years[0]), number).start for number in numbers]
     lower.set_xticks(numbers, [language.say(day, "short") for day in days])
-    lower.set(ylabel=language.say(Message("Cases")), ylim=(0, None))
+    lower.set(ylabel=language.say(Message("Detections")), ylim=(0, None))
     lower.yaxis.get_major_locator().set_params(integer=True)
     for axes in (upper, lower):
         axes.spines[["top", "right"]].set_visible(False)

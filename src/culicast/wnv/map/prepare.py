@@ -19,7 +19,7 @@ def prepare(inputs: Tables, params: MapParams, through: date | None = None) -> T
     """Drop all that was reported after `through`. Human cases go no further than this.
 
     areas     area, name and geometry, of the region
-    points    infected, date, reported, host, positive, trap, lon, lat
+    points    infected, date, reported, host, positive, trap, lon, lat, count
     left_out  reason, rows
     rasters   the cube's list
     """
@@ -28,7 +28,7 @@ def prepare(inputs: Tables, params: MapParams, through: date | None = None) -> T
     areas = everywhere[everywhere["area"].isin(chosen)].reset_index(drop=True)
 
     columns = ["date", "reported", "host", "lon", "lat", "count", "result", "clinical", "trap"]
-    rows = inputs["detections"].reindex(columns=columns)
+    rows = inputs["detections"].reindex(columns=columns).astype({"lon": float, "lat": float})
     rows["reported"] = rows["reported"].astype("datetime64[s]").fillna(rows["date"])
     if through is not None:
         rows = rows[rows["reported"] <= pd.Timestamp(through)]
@@ -53,7 +53,8 @@ def prepare(inputs: Tables, params: MapParams, through: date | None = None) -> T
     points = rows.assign(
         infected=(rows["date"] - pd.to_timedelta(delay, "D")).astype("datetime64[s]"),
         trap=rows["trap"].astype("str").fillna(""),
-    )[["reported", "infected", "date", "host", "positive", "lon", "lat", "trap"]]
+        count=rows["count"].fillna(1).astype(int),
+    )[["reported", "infected", "date", "host", "positive", "lon", "lat", "trap", "count"]]
     return {
         "areas": areas[["area", "name", "geometry"]],
         "points": points.sort_values(list(points.columns), ignore_index=True),

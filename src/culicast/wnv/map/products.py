@@ -53,8 +53,7 @@ def publish(tables: Tables, params: MapParams, outlook: Outlook, folder: Path) -
 
     forecast = pictures.shrunk(files["map"], _FINE)
     areas = _by_area(canvas, forecast, issue).assign(baseline=outlook.rows["baseline"].iloc[0])
-    # Every bulletin has `probability`, as every registered model gives it.
-    write_csv(files["bulletin"], areas.assign(**now.currency, probability=areas["suitability"]))
+    write_csv(files["bulletin"], areas.assign(**now.currency))
     notes = [*forecast_notes(now, areas, steps, outlook, params), *outlook.notes]
 
     coarse = {s: pictures.suitability_classes(pictures.shrunk(maps[s], _COARSE)) for s in steps}
@@ -123,12 +122,13 @@ def _views(steps: Mapping[Step, pictures.Classes], summary: Path) -> list[dict[s
 
 
 def _with_cases(curve: pd.DataFrame, points: pd.DataFrame) -> pd.DataFrame:
-    """By their day of infection. A step that reports have not yet passed has no count."""
+    """By their day of infection. A season before the reports, or a step after, has no count."""
     infected = step_indices(points["infected"].to_numpy())
-    counts = pd.Series(infected[points["positive"]]).value_counts()
+    counts = points["count"].where(points["positive"], 0).groupby(infected).sum()
     steps = curve["year"] * STEPS_PER_YEAR + curve["step"] - 1
     cases = steps.map(counts).fillna(0).astype("Int64")
-    return curve.assign(cases=cases.where(steps < infected.max(initial=0)))
+    observed = (curve["year"] >= points["date"].dt.year.min()) & (steps < infected.max(initial=0))
+    return curve.assign(cases=cases.where(observed))
 
 
 def _by_area(canvas: Canvas, bands: np.ndarray, issue: Issue) -> pd.DataFrame:

@@ -23,7 +23,6 @@ def load(folder: Path) -> Callable[[pd.DataFrame], pd.DataFrame]:
         scores = np.asarray(trees.inplace_predict(values) if len(rows) else [], float)
         # It learned from whole rows only, so it has no answer for others.
         scores[np.isnan(values).any(axis=1)] = np.nan
-        # Every registered model gives `probability`. This one's is not a chance of infection.
-        return pd.DataFrame({"suitability": scores, "probability": scores}, index=rows.index)
+        return pd.DataFrame({"suitability": scores}, index=rows.index)
 
     return score
