@@ -192,6 +192,8 @@ def rivals(*names):
         ),
         (in_another_zone, "lst_day_2021-01-17.tif: its CRS or pixel size differs"),
         (plain("lst_night_2021-01-01.tif", np.linspace(0, 70, 50) ** 1.05), "2021-01-01.tif"),
+        (plain("lst_day_2022-01-12.tif", 64.0), r"^lst_day_2022-01-12.tif .*MOD11A2.*fits as °F"),
+        (plain("ndvi_2022-01-01.tif", 0.5, corner=(14.1, 45), pixel=2e-5), "limit of 32,000,000"),
         (plain("lst_day_1921-01-01.tif"), "1921-01-01.tif: start must be at least"),
     ],
 )
@@ -205,6 +207,31 @@ def test_a_bad_granule_gets_a_clear_message_and_the_cube_stays_whole(
     with pytest.raises(InputError, match=message):
         add_rasters(workspace, source, AREAS)
     assert snapshot(workspace) == before
+
+
+@pytest.mark.parametrize("areas", [AREAS, None])
+def test_an_odd_day_is_refused_though_its_period_would_average_it_away(workspace, tmp_path, areas):
+    for day in range(1, 9):
+        plain(f"lst_night_2022-01-0{day}.tif", 41 if day == 4 else 5)(tmp_path / "plain")
+    for _ in range(2):  # the second try goes on from the first one's work
+        with pytest.raises(InputError, match=r"^lst_night_2022-01-04.tif \([^(]*°F\): "):
+            add_rasters(workspace, tmp_path / "plain", areas)
+    assert not load_inputs(workspace, ["rasters"])
+
+
+def test_a_stored_image_is_judged_once_it_has_a_neighbour_and_a_stated_unit_is_read(
+    workspace, tmp_path
+):
+    folder = tmp_path / "plain"
+    plain("lst_day_2022-01-01.tif", 50)(folder)
+    add_rasters(workspace, folder, AREAS)
+    plain("lst_day_2022-01-09.tif", 11)(folder)
+    with pytest.raises(InputError, match=r"^lst_day_2022-01-01.tif .*jumps to 50 from the 11 of"):
+        add_rasters(workspace, folder, AREAS)
+    plain("lst_day_2022-01-01.tif", 50, tags={"units": ["degF"]})(folder)
+    images, _ = add_rasters(workspace, folder, AREAS)
+    assert np.nanmean(stored(images, "lst_day", "2022-01-01")[0]) == pytest.approx(10, abs=0.02)
+    assert len(as_entries(images.drop(columns="guessed_unit"))) == 3  # as earlier releases stored
 
 
 def test_granules_of_other_places_are_refused(workspace, source):

@@ -69,7 +69,37 @@ def test_the_command_gives_what_the_function_does(source, out):
     assert written.dtype == np.float32
     assert_allclose(written[:, 0], fill_gaps(stack, dates), atol=1e-3)
     assert_array_equal(written[:, 1], np.isnan(stack))
-    assert sum(path.is_file() for path in out.rglob("*")) == 26
+    assert len(list(out.rglob("*.tif"))) == 26
+
+
+def test_an_edited_or_foreign_file_is_copied_before_it_is_replaced(source, out):
+    write_series(source, 2)
+    first, second = (out / image.file for image in fill(source, out))
+    write_series(source, 3, side=10)
+    second.write_text("mine")
+    told = []
+    images = list(filling.fill_folder(source, out, told.append))
+    assert [[copy.read_text() for copy in image.copies] for image in images] == [[], ["mine"], []]
+    assert str(images[1].copies[0]) in told[-1]
+    assert bands(first).shape == bands(second).shape == (2, 10, 10)
+
+
+@pytest.mark.parametrize(
+    ("name", "usual", "odd", "told"),
+    [
+        ("lst_night", 14, 57, "fits as °F"),
+        ("MOD13A1_NDVI", 6000, 600, "fits as NDVI x 1000"),
+        ("ndvi", 6000, 60, "an unknown unit"),
+        ("lst_day", 14, [14] * 9 + [-99.9], "-99.9 cannot be real"),
+        ("scene", 14, [14] * 9 + [-99.9], "exactly -99.9"),
+    ],
+)
+def test_an_image_in_odd_units_stops_the_filling(source, out, name, usual, odd, told):
+    for day, value in (("01", usual), ("09", odd), ("17", usual)):
+        write_geotiff(source / f"{name}_2020-07-{day}.tif", np.full((10, 10), value, "f4"))
+    with pytest.raises(InputError, match=f"{name}_2020-07-09.tif.*{told}"):
+        fill(source, out)
+    assert not out.exists()
 
 
 def test_bad_input_ends_the_command_with_a_message(source, out):

@@ -24,6 +24,7 @@ from culicast.wnv.granules import (
     OPEN,
     WATER,
     WETLAND,
+    images,
     list_folder,
     read_image,
     read_static,
@@ -53,6 +54,10 @@ GREEN = np.full((2, 2), 0.5, np.float32)
 def read(path, layer=None):
     granule = named(path.name, lambda: path) if path.is_dir() else list_folder(path)[0][0]
     return read_image(granule, path, layer or granule.layers[0])
+
+
+def in_this_process(name, function, *arguments):
+    return function(*arguments)
 
 
 def touch(folder, *names):
@@ -375,6 +380,13 @@ def test_unclear_names_are_refused(folder, name, told):
     assert name in str(caught.value)
 
 
+def test_sensors_that_only_words_tell_apart_are_not_mixed(folder):
+    touch(folder, "modis/lst_day_2020-01-01.tif", "lst_day_terra_2020-01-09.tif")
+    assert len(list_folder(touch(folder, "viirs/ndvi_2020-01-01.tif"))[0]) == 3
+    with pytest.raises(InputError, match=r"lst_day_2020-01-17.tif are from different sensors"):
+        list_folder(touch(folder, "viirs/lst_day_2020-01-17.tif"))
+
+
 def test_an_empty_or_missing_folder_is_refused(folder):
     for path, told in ((folder, "holds no granule"), (folder / "none", "does not exist")):
         with pytest.raises(InputError, match=told):
@@ -463,7 +475,8 @@ def test_threads_read_hdf4_at_once(folder):
     assert_allclose(means, (np.arange(80) % 8) + 0.05, atol=1e-4)
 
 
-def test_a_granule_takes_little_more_memory_than_its_values(folder):
+def test_a_granule_takes_little_more_memory_than_its_values(folder, monkeypatch):
+    monkeypatch.setattr(images, "isolated", in_this_process)
     path = write_ndvi(folder / f"{MODIS_NDVI}.hdf", np.full((2400, 2400), 0.5))
     tracemalloc.start()
     size = read(path).values.nbytes
@@ -489,6 +502,11 @@ def test_a_granule_takes_little_more_memory_than_its_values(folder):
         ("lst_day", np.uint16([15000, 0]), {"scales": [0.02], "offsets": [-273.15]}, [26.85, NAN]),
         ("lst_day", np.float32([300, NAN]), {"scales": [0.02]}, [26.85, NAN]),
         ("lst_day", np.int16([2150, -300]), {"scales": [0.01]}, [21.5, -3]),
+        ("lst_day", np.float32([68, 104, -9999]), {"units": ["°F"]}, [20, 40, NAN]),
+        ("lst_day", np.int16([680]), {"units": ["degrees_Fahrenheit"], "scales": [0.1]}, [20]),
+        ("lst_day", np.float32([20]), {"units": ["K"]}, [20]),
+        ("lst_day", np.uint16([15000]), {"units": ["K"]}, [26.85]),
+        ("ndvi", np.int16(range(-99, 99)), {}, np.arange(-99, 99) / 10000),  # snow
         ("MOD11A2_LST_Day", np.float32([21.5, NAN]), {}, [21.5, NAN]),
         ("ndvi", np.float32([0.5, -0.1, np.inf]), {}, [0.5, -0.1, NAN]),
         ("ndvi", np.int16([5000, -999, -3000]), {}, [0.5, -0.0999, NAN]),
@@ -529,7 +547,7 @@ def test_any_temperatures_read_back_from_any_unit(tmp_path_factory, celsius, uni
     ("name", "stored", "tags", "told"),
     [
         ("lst_day", np.int16([2150, 1800]), {}, "not clearly degrees Celsius or kelvin"),
-        ("lst_day", np.float32([70, 80]), {"units": ["degF"]}, "Fahrenheit"),
+        ("lst_day", np.int16([280, 290]), {"units": ["°C"]}, "not clearly degrees Celsius;"),
         ("ndvi", np.uint8([180, 200]), {}, "not clearly NDVI"),
         ("ssm", np.float32([0.2, 0.35]), {}, "not clearly per cent"),
         ("ssm", np.uint8([40, 50, 60, 70, 180]), {}, "not clearly per cent"),
@@ -538,6 +556,20 @@ def test_any_temperatures_read_back_from_any_unit(tmp_path_factory, celsius, uni
 )
 def test_unclear_units_are_refused(folder, name, stored, tags, told):
     refused(write_geotiff(folder / f"{name}_2020-01-01.tif", stored[None], tags=tags), told)
+
+
+@pytest.mark.parametrize(
+    ("name", "usual", "fill"),
+    [("lst_day", 28, 0), ("ndvi", 0.5, -1), ("ndvi", 5000, -999), ("ssm", 40, 0)],
+)
+def test_a_fill_that_could_be_a_value_must_be_declared(folder, name, usual, fill):
+    path, values = folder / f"{name}_2020-01-01.tif", np.full((10, 10), usual, "f4")
+    values[:2] = fill
+    refused(write_geotiff(path, values), f"20 pixels are exactly {fill},")
+    assert np.isnan(read(write_geotiff(path, values, nodata=fill)).values).sum() == 20
+    values[2:4] = np.linspace(fill, usual, 20).reshape(2, 10) * 0.2 + fill * 0.8 + usual / 500
+    values[4] = fill + usual / 500
+    assert np.isfinite(read(write_geotiff(path, values)).values).all()
 
 
 def test_a_south_up_file_is_flipped_and_its_mask_applies(folder):
@@ -579,11 +611,20 @@ def test_unclear_netcdf_is_refused(folder):
     refused(write_netcdf(folder / "ndvi_2020-01-02.nc", {"a": GREEN, "b": GREEN}), "holds a, b")
 
 
-def test_a_huge_file_is_refused_before_it_is_read(folder):
-    path, transform = folder / "ndvi_2020-01-01.tif", Affine(1e-5, 0, 9, 0, -1e-5, 46)
-    shape = {"width": 200_000, "height": 200_000, "count": 1, "dtype": "float32"}
+@pytest.mark.parametrize(
+    ("name", "side", "told"),
+    [
+        ("ndvi_2020-01-01", 200_000, "more than the limit"),
+        ("ndvi_2020-01-01", 19_000, "declares 361,000,000 pixels"),
+        ("land_cover", 200_000, "declares 40,000,000,000 pixels"),
+    ],
+)
+def test_a_small_file_with_a_huge_grid_is_refused_before_it_is_read(folder, name, side, told):
+    path, transform = folder / f"{name}.tif", Affine(1e-5, 0, 9, 0, -1e-5, 46)
+    shape = {"width": side, "height": side, "count": 1, "dtype": "float32"}
     rasterio.open(path, "w", crs=4326, transform=transform, sparse_ok=True, **shape).close()
-    refused(path, "more than the limit")
+    with pytest.raises(InputError, match=f"{path.name}: .*{told}"):
+        read(path) if "ndvi" in name else mosaic(folder, name)
 
 
 def write_classic_netcdf(path, values):
@@ -673,6 +714,7 @@ def test_a_projected_slope_lands_in_place_whatever_the_pieces(folder, monkeypatc
     metres = (x - west + 2 * (north - y)) / 50
     write_geotiff(folder / "elevation.tif", metres, crs="EPSG:3035", transform=transform)
     monkeypatch.setattr(static, "_PIECE", 64)
+    monkeypatch.setattr(static, "isolated", in_this_process)
     raster = mosaic(folder, "elevation")
     rows, columns = np.indices(raster.grid.shape) + 0.5
     x, y = to_laea.transform(*raster.grid.transform @ (columns, rows))
@@ -720,6 +762,13 @@ def test_static_legends_and_units(folder, name, stored, expected):
             mosaic(folder, layer, bounds)
     else:
         assert_allclose(mosaic(folder, layer, bounds).values[0], expected, atol=1e-6)
+
+
+def test_elevation_in_feet_is_read_if_it_says_so(folder):
+    write_geotiff(folder / "dem.tif", np.int16([[1000, -999]]), tags={"units": ["ft"]})
+    assert_allclose(
+        mosaic(folder, "elevation", (9, 45.99, 9.02, 46)).values, [[304.8, NAN]], atol=1e-3
+    )
 
 
 def test_a_static_layer_elsewhere_is_refused(folder):

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Image = NDArray[np.float32]  # NaN where there is no value
 Bounds = tuple[float, float, float, float]  # west, south, east, north
 MAX_PIXELS = 400_000_000  # Italy at 250 m has 20 million
+# Up to this size, an image may be nearly empty. A day of Europe's soil moisture has 28 million.
+SPARSE_PIXELS = 32_000_000
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from culicast.wnv.cube.means import area_means
 from culicast.wnv.cube.observing import observe
 from culicast.wnv.cube.outlasting import against, fuller, outlasting
 from culicast.wnv.cube.region import Region
+from culicast.wnv.cube.sampling import check_units
 from culicast.wnv.cube.shelf import Shelf
 from culicast.wnv.cube.statics import dry_heights, static_layers
 from culicast.wnv.granules import list_folder
@@ -39,10 +40,13 @@ def collect(order: Order) -> tuple[pd.DataFrame, list[str]]:
     kept = {entry.key: entry for entry in outlasting(archive, granules, ended, region)}
     with ThreadPoolExecutor(_CONNECTIONS) as downloads:
         wanted = [composite for composite in ended if composite.key not in kept]
-        fresh = observe(wanted, {entry.stamp: entry for entry in earlier}, region, shelf, downloads)
+        stored = {entry.stamp: entry for entry in earlier}
+        fresh, samples = observe(wanted, stored, region, shelf, downloads)
         kept |= {entry.key: entry for entry in fuller(archive, fresh)}
         images = [against(entry, region, shelf) for entry in kept.values() if entry.start]
-        entries = fill([*(entry for entry in fresh if entry.key not in kept), *images], shelf)
+        images = [*(entry for entry in fresh if entry.key not in kept), *images]
+        check_units(images, samples, region, shelf)
+        entries = fill(images, shelf)
         if not entries:
             raise InputError("The source of rasters has no image of a period that has ended")
         if region is None:

@@ -55,6 +55,7 @@ class Entry:
     pixel_height: float = 0.0
     width: int = 0
     height: int = 0
+    guessed_unit: str = ""  # what its files' numbers were taken for, where they do not say
 
     @property
     def grid(self) -> Grid:
@@ -107,10 +108,15 @@ def as_table(entries: list[Entry]) -> pd.DataFrame:
 
 def as_entries(table: pd.DataFrame) -> list[Entry]:
     table = table.rename(columns={"date": "end"})
-    columns = {field.name: table[field.name].tolist() for field in fields(Entry)}
+    # A list that an earlier release stored lacks the newer columns.
+    columns = {
+        field.name: table[field.name].tolist() for field in fields(Entry) if field.name in table
+    }
     for name in _DAYS:
         columns[name] = table[name].to_numpy("datetime64[D]").tolist()
-    return [Entry(*row) for row in zip(*columns.values(), strict=True)]
+    return [
+        Entry(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)
+    ]
 
 
 def encode(values: Image, layer: Layer) -> Codes:

@@ -3,9 +3,15 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+import numpy as np
+from numpy.typing import NDArray
+
 from culicast.core.language import Message
+from culicast.core.rasters import Image
 from culicast.core.steps import STEP_DAYS, STEPS_PER_YEAR
 from culicast.sources import granule
+
+MOST_IMPOSSIBLE = 0.01  # of an image's values
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,10 @@ class Layer:
     def stale_periods(self) -> int:
         """With this many of the newest unseen, what is known is over a step old."""
         return self.per_step + 1
+
+    def impossible(self, values: Image) -> NDArray[np.bool_]:
+        """Half a step of slack, for values that were rounded onto a limit."""
+        return (values < self.low - self.step / 2) | (values > self.high + self.step / 2)
 
     def amount(self, change: float) -> Message:
         if self.unit:

@@ -9,11 +9,13 @@ from typing import NoReturn
 import numpy as np
 
 from culicast.core.errors import InputError
-from culicast.core.rasters import MAX_PIXELS, Grid, Raster
+from culicast.core.rasters import MAX_PIXELS, SPARSE_PIXELS, Grid, Raster
 from culicast.sources.granule import Granule
 from culicast.wnv.cube.images import EMPTY, Codes, encode
 from culicast.wnv.cube.layers import Layer
 from culicast.wnv.cube.region import Region
+
+_MOST_TILES = 1_000
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,12 @@ def mosaic(pieces: Iterable[tuple[Granule, Raster]], layer: Layer, region: Regio
             region.frame(raster.grid) or _elsewhere(first),
             chain([(first, raster)], pieces),
         )
-    if frame.height * frame.width > MAX_PIXELS:
+    # A small image with tiny pixels must not ask for a vast one.
+    limit = min(MAX_PIXELS, max(SPARSE_PIXELS, _MOST_TILES * raster.values.size))
+    if frame.height * frame.width > limit:
         raise InputError(
             f"At the pixel size of {first.name}, the region has more than the limit of "
-            f"{MAX_PIXELS:,} pixels. Check its CRS, or use coarser images or fewer areas"
+            f"{limit:,} pixels. Check its CRS, or use coarser images or fewer areas"
         )
     total, count = np.zeros(frame.shape, np.float32), np.zeros(frame.shape, np.uint8)
     covered = np.zeros(frame.shape, bool)
@@ -52,9 +56,8 @@ def mosaic(pieces: Iterable[tuple[Granule, Raster]], layer: Layer, region: Regio
             )
         source, target = _overlap(raster.grid, frame)
         piece = raster.values[source]
-        # Half a step of slack, for values that were rounded onto a limit.
-        good = (piece >= layer.low - layer.step / 2) & (piece <= layer.high + layer.step / 2)
-        given = int(np.count_nonzero(~np.isnan(piece)))
+        seen = ~np.isnan(piece)
+        good, given = seen & ~layer.impossible(piece), int(np.count_nonzero(seen))
         values, wrong = values + given, wrong + given - int(np.count_nonzero(good))
         np.add(total[target], piece, out=total[target], where=good)
         count[target] += good

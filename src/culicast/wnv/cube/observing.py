@@ -8,19 +8,22 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from culicast.core.files import digest, write_text
+from culicast.core.rasters import Raster
 from culicast.core.threads import side_by_side, usable_threads
 from culicast.sources.granule import Granule
 from culicast.wnv.cube.composites import Composite, part_names, source_of
 from culicast.wnv.cube.images import Entry
 from culicast.wnv.cube.mosaic import mosaic
 from culicast.wnv.cube.region import Region
+from culicast.wnv.cube.sampling import FileSample
 from culicast.wnv.cube.shelf import Shelf
 from culicast.wnv.granules import read_image
 
-_RECEIPT = TypeAdapter(Entry)
+_Observed = tuple[Entry, list[FileSample]]
+_RECEIPT = TypeAdapter(_Observed, config=ConfigDict(ser_json_bytes="hex", val_json_bytes="hex"))
 
 
 def stamp(layer: str, granules: Sequence[Granule], place: str) -> str:
@@ -45,10 +48,10 @@ def observe(
     region: Region | None,
     shelf: Shelf,
     downloads: Executor,
-) -> list[Entry]:
-    """An entry for each composite. `earlier` are the stored ones, by their stamps."""
+) -> tuple[list[Entry], dict[str, list[FileSample]]]:
+    """An entry for each composite, and samples of the files read. Both mappings are by stamp."""
     place = region.digest if region else ""
-    entries = []
+    entries, new = [], []
     # Day and night temperature come in the same files, which are fetched once.
     jobs: dict[tuple[Granule, ...], dict[str, Composite]] = defaultdict(dict)
     for composite in wanted:
@@ -56,33 +59,39 @@ def observe(
         if name in earlier:
             entries.append(earlier[name])
         elif (receipt := _receipt(shelf, name)).exists():  # from a reading that was cut short
-            entries.append(_RECEIPT.validate_json(receipt.read_bytes()))
+            new.append(_RECEIPT.validate_json(receipt.read_bytes()))
         else:
             jobs[composite.granules][name] = composite
 
-    def read(granules: tuple[Granule, ...]) -> list[Entry]:
+    def read(granules: tuple[Granule, ...]) -> list[_Observed]:
         with fetched(granules, downloads) as paths:
             return [_observe(*job, paths, region, shelf) for job in jobs[granules].items()]
 
     # A thread that waits for a download needs no core.
     threads = usable_threads() + any(granules[0].downloaded for granules in jobs)
-    made = side_by_side(read, jobs, "Reading granules", threads)
-    return entries + [entry for each in made for entry in each]
+    for each in side_by_side(read, jobs, "Reading granules", threads):
+        new += each
+    return entries + [entry for entry, _ in new], {entry.stamp: files for entry, files in new}
 
 
 def _receipt(shelf: Shelf, name: str) -> Path:
-    return shelf.staging / "observed" / f"{name}.json"
+    return shelf.staging / "observed" / f"{name}.receipt"
 
 
 def _observe(
     name: str, composite: Composite, paths: Sequence[Path], region: Region | None, shelf: Shelf
-) -> Entry:
+) -> _Observed:
     layer, sensor, product, start = composite.key
-    pieces = (
-        (granule, read_image(granule, path, layer))
-        for granule, path in zip(composite.granules, paths, strict=True)
-    )
-    image = mosaic(pieces, composite.layer, region)
+    samples = []
+
+    def pieces() -> Iterator[tuple[Granule, Raster]]:
+        for granule, path in zip(composite.granules, paths, strict=True):
+            piece = read_image(granule, path, layer)
+            samples.append(FileSample.of(granule, piece, region))
+            yield granule, piece
+
+    image = mosaic(pieces(), composite.layer, region)
+    units = {sample.guessed_unit for sample in samples}
     entry = Entry(
         layer=layer,
         file=f"observed/{name}.tif",
@@ -99,7 +108,8 @@ def _observe(
         covered=image.covered,
         missing=image.missing,
         out_of_range=image.out_of_range,
+        guessed_unit=units.pop() if len(units) == 1 else "",
     ).on(image.grid)
     shelf.write(replace(entry, crs=""), image.codes)  # GDAL is slow to write one; nothing reads it
-    write_text(_receipt(shelf, name), _RECEIPT.dump_json(entry).decode())
-    return entry
+    write_text(_receipt(shelf, name), _RECEIPT.dump_json((entry, samples)).decode())
+    return entry, samples

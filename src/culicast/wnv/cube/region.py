@@ -16,6 +16,7 @@ from culicast.core.areas import LON_LAT, SNAP_METRES, in_metres
 from culicast.core.files import digest
 from culicast.core.rasters import Grid
 from culicast.sources.imagery.tiles import sinusoidal_tiles
+from culicast.wnv.granules.jumps import POINTS
 
 # A point may lie just outside its area, and its neighbouring pixels further still.
 _MARGIN_METRES = SNAP_METRES + 1_000
@@ -41,6 +42,9 @@ class Region:
         self.digest = digest(*self._areas.to_wkb())
         self.footprint = cache(self._footprint)
         self._bounds_in = cache(lambda crs: self._outline.to_crs(crs).total_bounds)
+        # At random, so that they follow no grid; in the margin too, which every image keeps.
+        points = self._outline.sample_points(POINTS, rng=0)
+        self.points_in = cache(lambda crs: tuple(shapely.get_coordinates(points.to_crs(crs)).T))
 
     def reaches(self, tile: str) -> bool:
         """False only for a tile of the MODIS grid that lies elsewhere."""

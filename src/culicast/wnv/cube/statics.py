@@ -46,8 +46,9 @@ def static_layers(
                 paths |= zip(new, copies.enter_context(fetched(new, downloads)), strict=True)
                 raster = read_static([(g, paths[g]) for g in files], name, region.shape.bounds)
                 values = np.where(region.footprint(raster.grid).kept, raster.values, np.nan)
-                wrong = np.count_nonzero((values < layer.low) | (values > layer.high))
-                codes = encode(values, layer)
+                impossible = layer.impossible(values)
+                wrong = np.count_nonzero(impossible)
+                codes = encode(np.where(impossible, np.nan, values), layer)
                 entry = Entry(
                     layer=name,
                     file=f"{name}-{digest(codes.tobytes(), vars(raster.grid))}.tif",

@@ -5,12 +5,12 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from rasterio.io import DatasetReader
 
 from culicast.core.errors import InputError
-from culicast.core.rasters import MAX_PIXELS
+from culicast.core.files import scratch
+from culicast.core.rasters import SPARSE_PIXELS
 from culicast.wnv.granules import gdal
 from culicast.wnv.granules.fields import Field, matching
 from culicast.wnv.granules.hdf import read_hdf4, read_hdf5
@@ -34,7 +34,7 @@ def read_field(path: Path, pattern: str, product: str) -> Field:
             return read_field(inner, pattern, product)
     if kind in ("GeoTIFF", "NetCDF"):
         with opened_band(path, pattern, product) as (dataset, band):
-            return gdal.read_band(dataset, band)
+            return gdal.read_band(path, dataset, band)
     field = _named_field(path, kind, pattern, product)
     if field is None:
         raise _another_product(product)
@@ -98,7 +98,7 @@ def _named_field(path: Path, kind: str, pattern: str, product: str) -> Field | N
     elif kind == "GeoTIFF":
         with gdal.opened(path.absolute(), "GTiff") as dataset:
             for name in matching(dataset.descriptions, pattern):
-                return gdal.read_band(dataset, dataset.descriptions.index(name) + 1)
+                return gdal.read_band(path, dataset, dataset.descriptions.index(name) + 1)
     return None
 
 
@@ -128,7 +128,7 @@ def _another_product(product: str) -> InputError:
 @contextmanager
 def _unzipped(path: Path) -> Iterator[Path]:
     """The image in a Copernicus zip, which also holds one of its noise."""
-    with zipfile.ZipFile(path) as archive, TemporaryDirectory() as folder:
+    with zipfile.ZipFile(path) as archive, scratch() as folder:
         members = [
             member
             for member in archive.infolist()
@@ -136,7 +136,7 @@ def _unzipped(path: Path) -> Iterator[Path]:
             and name.startswith(("c_gls_ssm1km-ssm_", "c_gls_ssm1km_"))
             and "_ql_" not in name  # a quick look, in colours
         ]
-        if len(members) != 1 or members[0].file_size > MAX_PIXELS:
+        if len(members) != 1 or members[0].file_size > 4 * SPARSE_PIXELS:
             raise InputError("it is not a zip of one day's soil moisture; download it again")
         inner = Path(folder, Path(members[0].filename).name)
         with archive.open(members[0]) as packed, inner.open("wb") as unpacked:

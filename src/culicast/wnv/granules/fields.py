@@ -1,10 +1,10 @@
 """One array as a file stores it, and the checks on where the file puts it."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,16 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio.crs import CRS
 
-from culicast.core.errors import CulicastError, InputError
-from culicast.core.rasters import MAX_PIXELS, Grid
+from culicast.core.errors import InputError
+from culicast.core.rasters import MAX_PIXELS, SPARSE_PIXELS, Grid
 from culicast.sources.granule import SINUSOIDAL
+from culicast.wnv.granules.isolation import allow
 from culicast.wnv.granules.names import spelled
 
 MODIS_RADIUS = 6371007.181
 MODIS_TILE = MODIS_RADIUS * np.pi / 18
 _SAME_PLACE = 1e-3  # of a pixel
-_AGAIN = "download or export it again"
+_PIXELS_PER_BYTE = 100  # measured values take about a byte each, however they are packed
 
 
 @dataclass(frozen=True)
@@ -37,22 +38,6 @@ class Field:
     filled: bool = False  # written by `culicast wnv gapfill`
 
 
-@contextmanager
-def naming(name: str) -> Iterator[None]:
-    """Turn whatever goes wrong with a file into an error that names it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from error
-    except (CulicastError, MemoryError):
-        raise
-    except (FileNotFoundError, PermissionError) as error:
-        raise InputError(f"{name}: {error.strerror}; check that it is there to read") from error
-    except Exception as error:  # the libraries raise every kind for a damaged file
-        cause = " ".join(str(error.__cause__ or error).split())[:200]
-        raise InputError(f"{name}: it is cut off or corrupt ({cause}); {_AGAIN}") from error
-
-
 def matching(names: Iterable[str | None], pattern: str) -> list[str]:
     return [name for name in names if name and re.fullmatch(pattern, spelled(name))]
 
@@ -63,6 +48,17 @@ def check_size(height: int, width: int) -> None:
             f"{height:,} x {width:,} pixels are more than the limit of {MAX_PIXELS:,}; "
             "crop it to the region, or make it coarser"
         )
+
+
+def admit(path: Path, pixels: int, per_byte: int = _PIXELS_PER_BYTE) -> None:
+    """Make room to read a file, unless it is far too small for the grid that it declares."""
+    size = path.stat().st_size
+    if pixels > max(SPARSE_PIXELS, per_byte * size):
+        raise InputError(
+            f"it declares {pixels:,} pixels in {size:,} bytes, so it is corrupt or all but empty; "
+            "crop it to the region, or remove it"
+        )
+    allow(min(pixels, MAX_PIXELS))
 
 
 def north_up(values: NDArray[Any], transform: Affine) -> NDArray[Any]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from culicast.core.errors import InputError
+from culicast.core.outputs import Outputs
 from culicast.core.rasters import Image
 from culicast.sources.granule import NDVI, SOIL_MOISTURE
 from culicast.wnv.cube.images import new_geotiff
@@ -29,6 +30,7 @@ class FilledImage:
     observed: int  # pixels
     filled: int
     empty: int
+    copies: list[Path]  # of what was in its place, if that was edited or not from this command
 
 
 def fill_folder(source: Path, out: Path, tell: Callable[[str], None]) -> Iterator[FilledImage]:
@@ -39,27 +41,33 @@ def fill_folder(source: Path, out: Path, tell: Callable[[str], None]) -> Iterato
     _check_outputs(all_series, source, out)
     for note in notes:
         tell(f"Passed over {note}")
+    outputs = Outputs("wnv gapfill")
     for series in all_series:
         label = " ".join(filter(None, (series.pattern, series.known_layer, series.tile)))
         tell(f"Filling {label}: {len(series.dates)} from {series.dates[0]} to {series.dates[-1]}")
         held: dict[int, Image] = {}
         for position, day in enumerate(series.dates):
-            image, field = series.read(position)
+            field = series.read(position).field
+            image = field.stored
             earlier = earlier_images(series.dates, day)
             # Only the images in use stay in memory; the others are read again when needed.
             history = np.empty((len(earlier), *image.shape), np.float32)
             for row, index in enumerate(earlier):
-                history[row] = held[index] if index in held else series.read(index)[0]
+                history[row] = held[index] if index in held else series.read(index).field.stored
             held = {**dict(zip(earlier, history, strict=True)), position: image}
             values = fill_image(image, history, [series.dates[index] for index in earlier], day)
             made = np.isnan(image) & ~np.isnan(values)
             if series.decoded and series.layer in _POSSIBLE:
                 values[made] = values[made].clip(*_POSSIBLE[series.layer])
             name = series.output_name(position)
-            _write(out / name, values, made.astype(np.float32), field, series.known_layer)
+            _write(outputs, out / name, values, made.astype(np.float32), field, series.known_layer)
+            copies = [outputs.copies[out / name]] if out / name in outputs.copies else []
+            if copies:
+                tell(outputs.notes[-1])
             filled, empty = int(made.sum()), int(np.isnan(values).sum())
             observed = image.size - filled - empty
-            yield FilledImage(name, label, series.known_layer or None, day, observed, filled, empty)
+            layer = series.known_layer or None
+            yield FilledImage(name, label, layer, day, observed, filled, empty, copies)
 
 
 def _check_outputs(all_series: list[Series], source: Path, out: Path) -> None:
@@ -80,23 +88,28 @@ def _check_outputs(all_series: list[Series], source: Path, out: Path) -> None:
             taken[name] = granule.name
 
 
-def _write(path: Path, values: Image, made: Image, like: Field, layer: str) -> None:
+def _write(
+    outputs: Outputs, path: Path, values: Image, made: Image, like: Field, layer: str
+) -> None:
     crs, transform = like.written_as
     height, width = values.shape
     try:
-        with new_geotiff(
-            path,
-            width=width,
-            height=height,
-            count=2,
-            crs=crs,
-            transform=transform,
-            dtype="float32",
-            nodata=np.nan,
-            compress="deflate",
-            zlevel=1,
-            interleave="band",
-        ) as file:
+        with (
+            outputs.staged(path) as draft,
+            new_geotiff(
+                draft,
+                width=width,
+                height=height,
+                count=2,
+                crs=crs,
+                transform=transform,
+                dtype="float32",
+                nodata=np.nan,
+                compress="deflate",
+                zlevel=1,
+                interleave="band",
+            ) as file,
+        ):
             file.write(north_up(values, transform), 1)
             file.write(north_up(made, transform), 2)
             file.descriptions = (layer, FILLED_BAND)

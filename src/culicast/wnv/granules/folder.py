@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from itertools import pairwise
+from itertools import combinations, pairwise
 from pathlib import Path
 from statistics import mode
 
@@ -16,7 +16,8 @@ from culicast.sources.granule import NDVI, PRODUCTS, SENSORS, Granule, last_day,
 from culicast.wnv.granules import names
 from culicast.wnv.granules.containers import field_names, twin_of
 from culicast.wnv.granules.dates import date_in
-from culicast.wnv.granules.fields import matching, naming
+from culicast.wnv.granules.fields import matching
+from culicast.wnv.granules.isolation import isolated, naming
 from culicast.wnv.granules.names import GEOTIFF, LST, NETCDF
 from culicast.wnv.granules.products import FIELDS, product_of
 
@@ -48,7 +49,25 @@ def list_folder(folder: Path, may_be_empty: bool = False) -> tuple[list[Granule]
             notes.append(f"{granule.name}: its name gives no layer in use, as {_EXAMPLE} do")
     if not granules and not may_be_empty:
         raise nothing_in(folder, notes, f"keep NASA's and Copernicus's names, or use {_EXAMPLE}")
+    _check_one_sensor(granules)
     return _with_last_days(granules), sorted(notes)
+
+
+def _check_one_sensor(granules: list[Granule]) -> None:
+    """Files with no product code make one series, in which a sensor's shift would be weather."""
+    kinds = {
+        (granule.layers, sensors): granule.name
+        for granule in granules
+        if granule.start
+        and not granule.product
+        and (sensors := names.sensors_in(names.words_of(granule.name)))
+    }
+    for one, other in combinations(kinds, 2):
+        if one[0] == other[0] and not one[1] & other[1]:
+            raise InputError(
+                f"{kinds[one]} and {kinds[other]} are from different sensors; put each one's "
+                "product code in its name or its folder's, as in MOD11A2 or VJ121A2"
+            )
 
 
 def nothing_in(folder: Path, notes: list[str], remedy: str) -> InputError:
@@ -148,8 +167,8 @@ def _layers(path: Path, words: list[str]) -> tuple[str, ...]:
     layer = names.layer_in(words)
     if layer in (None, LST):
         # A file that does not open stays without a layer, and is reported as that.
-        with suppress(InputError), naming(path.name):
-            inside = field_names(path)
+        with suppress(InputError):
+            inside = isolated(path.name, field_names, path)
             if held := [name for name, pattern in FIELDS.items() if matching(inside, pattern)]:
                 return tuple(held)
     return (layer,) if layer else ()

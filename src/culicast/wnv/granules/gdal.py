@@ -12,7 +12,8 @@ from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetReader
 
 from culicast.core.errors import InputError, some
-from culicast.wnv.granules.fields import Field, check_size, matching, north_up, place
+from culicast.wnv.granules.checksums import check_geotiff
+from culicast.wnv.granules.fields import Field, admit, check_size, matching, north_up, place
 from culicast.wnv.granules.hdf import datasets_in
 
 FILLED_BAND = "filled"  # the description of the second band that gap filling writes
@@ -80,14 +81,23 @@ def has_mask(dataset: DatasetReader, band: int) -> bool:
     return MaskFlags.per_dataset in dataset.mask_flag_enums[band - 1]
 
 
-def read_band(dataset: DatasetReader, band: int) -> Field:
+def unit_of(dataset: DatasetReader, band: int) -> str:
+    """GDAL's own, or a tag, as xarray and others write it."""
+    tags = {key.lower(): text for key, text in (dataset.tags() | dataset.tags(band)).items()}
+    return str(dataset.units[band - 1] or tags.get("units") or tags.get("unit") or "")
+
+
+def read_band(path: Path, dataset: DatasetReader, band: int) -> Field:
     check_size(*dataset.shape)
+    admit(path, dataset.height * dataset.width)
     transform, at = dataset.transform, band - 1
     grid = place(dataset.crs, transform, *dataset.shape)
     if dataset.dtypes[at].startswith("complex"):
         raise InputError("it holds complex numbers; save the layer's own values")
     masked = north_up(dataset.read_masks(band) == 0, transform) if has_mask(dataset, band) else None
     as_is = dataset.driver == "GTiff"
+    if as_is:
+        check_geotiff(path, dataset, band)
     return Field(
         north_up(dataset.read(band), transform),
         grid,
@@ -96,7 +106,7 @@ def read_band(dataset: DatasetReader, band: int) -> Field:
         masked,
         dataset.scales[at],
         dataset.offsets[at],
-        dataset.units[at] or "",
+        unit_of(dataset, band),
         dataset.count,
         filled=dataset.descriptions[1:] == (FILLED_BAND,),
     )

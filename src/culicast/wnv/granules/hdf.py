@@ -1,7 +1,6 @@
 """HDF-EOS granules: HDF4 for MODIS and HDF5 for VIIRS."""
 
 import re
-import threading
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -13,14 +12,14 @@ from pyhdf.SD import SD
 
 from culicast.core.errors import InputError
 from culicast.sources.granule import SINUSOIDAL
-from culicast.wnv.granules.fields import Field, check_size, matching, north_up, place
+from culicast.wnv.granules.checksums import check_hdf4
+from culicast.wnv.granules.fields import Field, admit, check_size, matching, north_up, place
 
-_HDF4_LIBRARY = threading.Lock()  # it is not thread-safe
 _SHORT_NAME = re.compile(r'OBJECT\s*=\s*SHORTNAME\s.*?VALUE\s*=\s*"(\w+)"', re.DOTALL)
 
 
 def read_hdf4(path: Path, pattern: str, product: str) -> Field | None:
-    with _HDF4_LIBRARY, ExitStack() as closing:
+    with ExitStack() as closing:
         file = SD(str(path))
         closing.callback(file.end)
         _check_product(_hdf4_text(file, "CoreMetadata.0"), product)
@@ -29,8 +28,10 @@ def read_hdf4(path: Path, pattern: str, product: str) -> Field | None:
             return None
         dataset = file.select(names[0])
         closing.callback(dataset.endaccess)
-        _check_shape(names[0], dataset.info()[2])
-        return _placed(dataset.get(), _hdf4_text(file, "StructMetadata.0"))
+        _check_shape(path, names[0], dataset.info()[2])
+        stored = dataset.get()
+        check_hdf4(path, stored)
+        return _placed(stored, _hdf4_text(file, "StructMetadata.0"))
 
 
 def read_hdf5(path: Path, pattern: str, product: str) -> Field | None:
@@ -44,7 +45,7 @@ def read_hdf5(path: Path, pattern: str, product: str) -> Field | None:
         names = matching(datasets, pattern)
         if not names:
             return None
-        _check_shape(names[0], datasets[names[0]].shape)
+        _check_shape(path, names[0], datasets[names[0]].shape)
         return _placed(datasets[names[0]][()], texts["StructMetadata.0"])
 
 
@@ -75,10 +76,11 @@ def _check_product(core_metadata: str, product: str) -> None:
         raise InputError(f"it holds {found[1]}, not {product}; give it back its published name")
 
 
-def _check_shape(name: str, shape: Any) -> None:
+def _check_shape(path: Path, name: str, shape: Any) -> None:
     if isinstance(shape, int) or len(shape) != 2:
         raise InputError(f"its field {name} is not one image; use the granule as published")
     check_size(*shape)
+    admit(path, shape[0] * shape[1])
 
 
 def _placed(stored: NDArray[Any], structure: str) -> Field:

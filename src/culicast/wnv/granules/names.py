@@ -41,6 +41,18 @@ _OTHER_FIELD = _word(
 )
 _ANOMALY = _word("anomal(y|i[ae]s?)")
 _DERIVED = _word("noise|std|stddev|mask|maschera|mascara")
+_SENSOR_WORDS = {
+    _word(word): set(sensors.split())
+    for word, sensors in {
+        "modis": "terra aqua",
+        "(?<!da_)(?<!della_)terra": "terra",  # not the land, in Portuguese or Italian
+        "aqua": "aqua",
+        "viirs": "suomi-npp noaa-20 noaa-21",
+        "s?npp": "suomi-npp",
+        "noaa_?20": "noaa-20",
+        "noaa_?21": "noaa-21",
+    }.items()
+}
 _STATIC = (
     (_word("worldcover"), WORLDCOVER, (LAND_COVER, BUILT_UP)),
     (_word(r"corine[a-z]*|clc"), CORINE, (LAND_COVER,)),
@@ -67,6 +79,12 @@ def words_of(name: str) -> str:
 def product_in(words: Sequence[str]) -> str:
     found = _PRODUCT.search("/".join(words))
     return found[0].upper() if found else ""
+
+
+def sensors_in(words: str) -> frozenset[str]:
+    """Those that a name with no product code may mean; none if it does not tell."""
+    meant = [sensors for word, sensors in _SENSOR_WORDS.items() if word.search(words)]
+    return frozenset(set.intersection(*meant) if meant else ())
 
 
 def tile_in(words: Sequence[str]) -> str:

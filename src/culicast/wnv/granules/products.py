@@ -30,6 +30,7 @@ class Encoding:
     offset: float = 0.0
     valid: tuple[float, float] | None = None  # stored values outside it are fills and flags
     fills: tuple[float, ...] = ()
+    guessed: bool = False  # from the values, since the file does not state it
 
 
 @dataclass(frozen=True)

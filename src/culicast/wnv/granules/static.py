@@ -2,6 +2,7 @@
 
 import filecmp
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -14,13 +15,14 @@ from rasterio.warp import reproject, transform_bounds
 from rasterio.windows import Window
 
 from culicast.core.errors import InputError, some
-from culicast.core.rasters import Bounds, Grid, Image, Raster
+from culicast.core.rasters import MAX_PIXELS, Bounds, Grid, Image, Raster
 from culicast.sources.granule import BUILT_UP, ELEVATION, LAND_COVER, Granule
 from culicast.wnv.granules import legends
 from culicast.wnv.granules.containers import opened_band
-from culicast.wnv.granules.fields import Field, check_size, naming, place
-from culicast.wnv.granules.gdal import has_mask
-from culicast.wnv.granules.names import CORINE, IMPERVIOUSNESS, WORLDCOVER
+from culicast.wnv.granules.fields import Field, admit, check_size, place
+from culicast.wnv.granules.gdal import has_mask, unit_of
+from culicast.wnv.granules.isolation import isolated, naming
+from culicast.wnv.granules.names import CORINE, IMPERVIOUSNESS, WORLDCOVER, spelled
 from culicast.wnv.granules.products import Encoding
 from culicast.wnv.granules.units import USUAL_FILLS, decode
 
@@ -30,6 +32,8 @@ _METRES_PER_DEGREE = 111_320
 _PIECE = 2048  # the side of what is read at once, in the file's pixels
 _SAMPLES = 6  # an overview will do if it has this many pixels along each side of ours
 _CACHE_BYTES = 64 << 20
+_PIXELS_PER_BYTE = 2_000  # a tile of open sea packs to about 1,000
+_FEET, _METRES_PER_FOOT = r"(us_)?(survey_)?(ft|foot|feet)(_us)?|piedi|pies|p_?e?s", 0.3048
 _FIELDS = {
     ELEVATION: "elevation|dem|height|z",
     BUILT_UP: "built_?up|impervious.*",
@@ -43,9 +47,7 @@ def read_static(files: Sequence[tuple[Granule, Path]], layer: str, bounds: Bound
     extents = []
     # The first file to cover a pixel keeps it, and a map of sealing beats a class of land cover.
     for granule, path in sorted(files, key=lambda file: file[0].product == WORLDCOVER):
-        with naming(granule.name), opened_band(path, _FIELDS[layer]) as (dataset, _):
-            grid = place(dataset.crs, dataset.transform, *dataset.shape)
-            extents.append((granule, path, grid, transform_bounds(grid.crs, DEGREES, *grid.bounds)))
+        extents.append((granule, path, *isolated(granule.name, _placed, path, layer)))
     touching = [extent for extent in extents if _overlap(extent[3], bounds)]
     if not touching:
         lying = some((f"{file.name} covers {_told(box)}" for file, *_, box in extents), 3)
@@ -64,33 +66,49 @@ def read_static(files: Sequence[tuple[Granule, Path]], layer: str, bounds: Bound
     target = _mosaic_grid(min((grid for _, _, grid, _ in touching), key=_degrees), bounds)
     mosaic = np.full(target.shape, np.nan, np.float32)
     for granule, path, grid, extent in touching:
-        with (
-            rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES),
-            naming(granule.name),
-            opened_band(path, _FIELDS[layer]) as (dataset, band),
-        ):
-            _Tile(dataset, band, grid).paint(mosaic, target, extent, granule.product, layer)
+        window = _window(target.transform, target.shape, extent)
+        part = mosaic[window.toslices()]
+        under = Raster(part, target.part(window.row_off, window.col_off, *part.shape))
+        part[:] = isolated(granule.name, _painted, path, layer, granule.product, grid, under)
     return Raster(mosaic, target)
+
+
+def _placed(path: Path, layer: str) -> tuple[Grid, Bounds]:
+    with opened_band(path, _FIELDS[layer]) as (dataset, _):
+        grid = place(dataset.crs, dataset.transform, *dataset.shape)
+    return grid, transform_bounds(grid.crs, DEGREES, *grid.bounds)
+
+
+def _painted(path: Path, layer: str, product: str, grid: Grid, under: Raster) -> Image:
+    """A part of the mosaic, with this file's values where it had none."""
+    with (
+        rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES),
+        opened_band(path, _FIELDS[layer]) as (dataset, band),
+    ):
+        _Tile(path, dataset, band, grid, under.grid).paint(under.values, product, layer)
+    return under.values
 
 
 class _Tile:
     """An open file, read a piece at a time."""
 
-    def __init__(self, dataset: DatasetReader, band: int, grid: Grid) -> None:
-        self.dataset, self.band, self.grid = dataset, band, grid
+    def __init__(
+        self, path: Path, dataset: DatasetReader, band: int, grid: Grid, target: Grid
+    ) -> None:
+        self.path, self.dataset, self.band = path, dataset, band
+        self.grid, self.target = grid, target
 
-    def paint(self, mosaic: Image, target: Grid, extent: Bounds, product: str, layer: str) -> None:
+    def paint(self, mosaic: Image, product: str, layer: str) -> None:
+        target = self.target
         convert = self._converter(product, layer)
         finer = _degrees(target) / _degrees(self.grid)
         overviews = self.dataset.overviews(self.band)
         step = max((factor for factor in overviews if factor * _SAMPLES <= finer), default=1)
         side = min(max(int(_PIECE * step / finer), 1), _PIECE)
-        for piece in _pieces(_window(target.transform, target.shape, extent), side):
+        for piece in _pieces(Window(0, 0, target.width, target.height), side):
             painted = mosaic[piece.toslices()]
             at = target.transform @ Affine.translation(piece.col_off, piece.row_off)
-            box = Grid(DEGREES, at, *painted.shape).bounds
-            box = transform_bounds(DEGREES, self.grid.crs, *box)
-            window = _window(self.dataset.transform, self.grid.shape, box, step)
+            window = self._under(Grid(DEGREES, at, *painted.shape), step)
             if not (window.width and window.height and np.isnan(painted).any()):
                 continue
             values = convert(self._read(window, step))
@@ -109,24 +127,35 @@ class _Tile:
             )
             np.copyto(painted, warped, where=np.isnan(painted))
 
+    def _under(self, part: Grid, step: int = 1) -> Window:
+        box = transform_bounds(DEGREES, self.grid.crs, *part.bounds)
+        return _window(self.dataset.transform, self.grid.shape, box, step)
+
     def _read(self, window: Window, step: int = 1) -> Image:
         dataset, band = self.dataset, self.band
+        admit(self.path, dataset.height * dataset.width, _PIXELS_PER_BYTE)
         shape = math.ceil(window.height / step), math.ceil(window.width / step)
         part = {"window": window, "out_shape": shape}
         masked = dataset.read_masks(band, **part) == 0 if has_mask(dataset, band) else None
         stored, nodata = dataset.read(band, **part), dataset.nodatavals[band - 1]
         field = Field(stored, self.grid, (dataset.crs, dataset.transform), nodata, masked)
         scale, offset = dataset.scales[band - 1], dataset.offsets[band - 1]
-        return decode(field, Encoding("", scale, offset, fills=USUAL_FILLS))
+        return decode(field, Encoding("", scale, offset, fills=(*USUAL_FILLS, -999)))
 
     def _all_values(self) -> Iterator[Image]:
-        for piece in _pieces(Window(0, 0, self.grid.width, self.grid.height), _PIECE):
+        """Of a continent's file, only those around the areas."""
+        height, width = self.grid.shape
+        whole = Window(0, 0, width, height)
+        for piece in _pieces(
+            whole if height * width <= MAX_PIXELS else self._under(self.target), _PIECE
+        ):
             values = self._read(piece)
             yield values[~np.isnan(values)]
 
     def _converter(self, product: str, layer: str) -> Callable[[Image], Image]:
         if layer == ELEVATION:
-            return lambda metres: metres
+            in_feet = re.fullmatch(_FEET, spelled(unit_of(self.dataset, self.band)))
+            return lambda heights: heights * np.float32(_METRES_PER_FOOT if in_feet else 1)
         if product == WORLDCOVER and layer == BUILT_UP:
             codes = legends.WORLDCOVER_CODES
             return _recoder({code: code == legends.WORLDCOVER_BUILT_UP for code in codes})
