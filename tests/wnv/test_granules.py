@@ -771,6 +771,12 @@ def test_elevation_in_feet_is_read_if_it_says_so(folder):
     )
 
 
+def test_an_undeclared_fill_is_not_taken_for_low_land(folder):
+    write_geotiff(folder / "dem.tif", np.float32([[900] * 10, [-99.9] * 10]))
+    with pytest.raises(InputError, match=r"dem.tif: 10 pixels are exactly -99\.9"):
+        mosaic(folder, "elevation")
+
+
 def test_a_static_layer_elsewhere_is_refused(folder):
     write_geotiff(folder / "elevation.tif", GREEN, (500_000, 5_090_000), 250, "EPSG:32633")
     with pytest.raises(InputError, match=r"elevation.tif covers 15\.00 to 15\.01 E.*its CRS"):

@@ -50,7 +50,7 @@ def check_units(
 
     def samples(entry: Entry) -> Iterator[tuple[str, Sample]]:
         for file in just_read.get(entry.stamp, ()):
-            values = partial(np.frombuffer, file.values, np.float32)
+            values = np.frombuffer(file.values, np.float32).copy
             yield file.place, Sample(file.name, file.day, file.guessed_unit, values)
         if entry.stamp not in just_read and entry.start:
             read = partial(stored, entry)

@@ -28,14 +28,15 @@ def check_hdf4(path: Path, stored: NDArray[Any]) -> None:
     listed = set(content[ends[:, None] + np.arange(-4, 0)].view(">u4").ravel().tolist())
     headers = parts["offset"][parts["tag"] == _HDF4_SPECIAL_FIELD]
     layouts = (
-        struct.unpack_from(">H13xI", content, at) for at in headers if at + 19 <= len(content)
+        struct.unpack_from(">H13xI", content.data, at) for at in headers if at + 19 <= len(content)
     )
     chunks = {size for kind, size in layouts if kind == _HDF4_CHUNKED and size}
     # A field stored whole or by rows has its checksums in the file. Finding them spares unpacking.
     values = stored.astype(stored.dtype.newbyteorder(">"), copy=False).ravel()
     for size in (*chunks, values.size):
         if all(
-            zlib.adler32(values[at : at + size]) in listed for at in range(0, values.size, size)
+            zlib.adler32(values[at : at + size].data) in listed
+            for at in range(0, values.size, size)
         ):
             return
     _unpack(path, streams[["offset", "length"]].tolist())
@@ -55,7 +56,7 @@ def check_geotiff(path: Path, dataset: DatasetReader, band: int) -> None:
 def _hdf4_descriptors(content: NDArray[np.uint8]) -> NDArray[Any]:
     blocks, at = {}, 4
     while at and at not in blocks:
-        count, following = struct.unpack_from(">HI", content, at)
+        count, following = struct.unpack_from(">HI", content.data, at)
         blocks[at], at = content[at + 6 :][: count * _HDF4_DESCRIPTOR.itemsize], following
     return np.concatenate(list(blocks.values())).view(_HDF4_DESCRIPTOR)
 

@@ -144,9 +144,10 @@ def serve() -> None:
     for timer in _CAUSES:
         signal.signal(-timer, signal.SIG_DFL)
     given = resource.getrlimit(resource.RLIMIT_AS)
-    while sys.stdin.buffer.peek(1):
+    requests = os.fdopen(0, "rb")
+    while requests.peek(1):
         signal.alarm(0)
-        name, seconds, read, path, arguments = pickle.load(sys.stdin.buffer)
+        name, seconds, read, path, arguments = pickle.load(requests)
         held = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
         try:
             with naming(name):

@@ -5,7 +5,6 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
@@ -141,7 +140,7 @@ def _checked(series: Series) -> tuple[Series, list[Sample], dict[str, str]]:
             )
         if reading.apparent_unit:
             units.setdefault(reading.apparent_unit, granule.name)
-        values = partial(np.asarray, reading.sample)
+        values = reading.sample.copy
         samples.append(Sample(granule.name, series.dates[position], reading.guessed_unit, values))
     return series, samples, units
 

@@ -24,7 +24,7 @@ from culicast.wnv.granules.gdal import has_mask, unit_of
 from culicast.wnv.granules.isolation import isolated, naming
 from culicast.wnv.granules.names import CORINE, IMPERVIOUSNESS, WORLDCOVER, spelled
 from culicast.wnv.granules.products import Encoding
-from culicast.wnv.granules.units import USUAL_FILLS, decode
+from culicast.wnv.granules.units import USUAL_FILLS, check_fills, decode
 
 DEGREES = "EPSG:4326"
 FINEST = 1 / 480
@@ -140,7 +140,10 @@ class _Tile:
         stored, nodata = dataset.read(band, **part), dataset.nodatavals[band - 1]
         field = Field(stored, self.grid, (dataset.crs, dataset.transform), nodata, masked)
         scale, offset = dataset.scales[band - 1], dataset.offsets[band - 1]
-        return decode(field, Encoding("", scale, offset, fills=(*USUAL_FILLS, -999)))
+        encoding = Encoding("", scale, offset, fills=(*USUAL_FILLS, -999))
+        values = decode(field, encoding)
+        check_fills(field, values, encoding)
+        return values
 
     def _all_values(self) -> Iterator[Image]:
         """Of a continent's file, only those around the areas."""

@@ -54,7 +54,7 @@ _STATED = {
     KELVIN: _DEGREES + "(k|kelvins?)",
 }
 # Stored values that may be real or stand for "no value", and how far real ones would scatter.
-_DOUBTFUL = {
+_DOUBTFUL: dict[str, dict[float, float]] = {
     CELSIUS.name: {0: 10},
     _FAHRENHEIT.name: {0: 18, -99: 18, -99.9: 18, -100: 18},
     _NDVI.name: {0: 0.05, -1: 0.05},
