@@ -15,6 +15,7 @@ from culicast.lifecycle.forecasts import forecasting, occasions, overdue
 from culicast.lifecycle.forecasts.occasions import Occasion
 from culicast.lifecycle.forecasts.publishing import publish_forecasts
 from culicast.lifecycle.forecasts.scorecard import update_scorecard
+from culicast.lifecycle.runs import NOTHING_DUE, OLD_DATA, Report
 from culicast.lifecycle.storage import load_inputs
 from culicast.lifecycle.workspace import Workspace
 from culicast_flows.ingest import log, read_inputs, store
@@ -28,9 +29,9 @@ _GATHERING_WAIT_S = 600  # for another run's downloads; then the stored files st
 def forecast(root: str, as_of: date | None = None) -> dict[str, Any]:
     """Read the sources anew, and publish each champion's forecast for the next step."""
     workspace = Workspace.at(root)
-    with running(workspace, "forecast"):
+    with running(workspace, "forecast") as report:
         asked = step(occasions.on_request, "find champions")(workspace, as_of)
-        days, failures = _issue_all(workspace, asked)
+        days, failures = _issue_all(workspace, asked, report)
         failures.settle(served=bool(days))
         return days[0]
 
@@ -39,9 +40,11 @@ def forecast(root: str, as_of: date | None = None) -> dict[str, Any]:
 def due(root: str) -> list[dict[str, Any]]:
     """Publish the forecast of each issue day that has come and has none."""
     workspace = Workspace.at(root)
-    with workspace.locked("due-forecasts", wait_s=-1), running(workspace, "forecast"):
+    with workspace.locked("due-forecasts", wait_s=-1), running(workspace, "forecast") as report:
         asked = step(overdue.due_now, "find issue days")(workspace)
-        days, failures = _issue_all(workspace, asked, scheduled=True)
+        if not asked:
+            report.add(overdue.why_none_is_due(workspace), NOTHING_DUE)
+        days, failures = _issue_all(workspace, asked, report, scheduled=True)
         failures.settle(served=True)  # one that is not ready is told of as a missed issue day
         return days
 
@@ -50,26 +53,30 @@ def due(root: str) -> list[dict[str, Any]]:
 def replay(root: str, first: date, last: date) -> list[dict[str, Any]]:
     """Forecast past issue days from what was known on each, with versions that predate them."""
     workspace = Workspace.at(root)
-    with running(workspace, "replay"):
+    with running(workspace, "replay") as report:
         asked = step(occasions.replays, "find versions")(workspace, first, last)
-        days, failures = _issue_all(workspace, asked)
+        days, failures = _issue_all(workspace, asked, report)
         failures.settle(served=bool(days))
         return days
 
 
 def _issue_all(
-    workspace: Workspace, asked: Sequence[Occasion], scheduled: bool = False
+    workspace: Workspace, asked: Sequence[Occasion], report: Report, scheduled: bool = False
 ) -> tuple[list[dict[str, Any]], Failures]:
     """One answer for each day on which any model was served."""
-    days, failures = [], Failures()
+    days, failures = [], Failures(report)
     if models := list(dict.fromkeys(occasion.model for occasion in asked)):
         tables, notes, failed = _read_sources(workspace, models)
+        for name in failed:
+            report.add(f"The {name} source failed, so its last good data stood in.", OLD_DATA)
         # Where old data stand in for a source, another try may yet succeed.
         final = scheduled and not failed
         for day in sorted({occasion.as_of for occasion in asked}):
             together = [occasion for occasion in asked if occasion.as_of == day]
             if issued := _issue_day(workspace, together, tables, notes, failures, final):
                 days.append(issued)
+        for each in days[-1]["forecasts"] if days else ():
+            report.add(f"{forecasting.result_line(each)}.")
         for model in models:
             try:
                 step(update_scorecard, "score past forecasts")(workspace, model, tables)

@@ -17,19 +17,26 @@ from culicast_flows.tasks import step
 
 @flow(name="retrain")
 def retrain(
-    root: str, model: str | None = None, through: date | None = None, scheduled: bool = False
+    root: str,
+    model: str | None = None,
+    through: date | None = None,
+    scheduled: bool = False,
+    keep_through: bool = False,
 ) -> list[dict[str, Any]]:
     """Ingest, run the stages, register, judge and promote. Runs on one workspace queue."""
     workspace = Workspace.at(root)
     name = f"retrain {model}" if scheduled else None  # one model's run must not hide another's
-    with pipeline.exclusive(workspace, wait_s=-1), running(workspace, "retrain", name):
-        models = retraining.runnable(workspace, model)
-        tables, *_ = read_inputs(workspace, retraining.inputs_of(workspace, models))
+    with pipeline.exclusive(workspace, wait_s=-1), running(workspace, "retrain", name) as report:
+        report.models = retraining.runnable(workspace, model)
+        earlier = retraining.cut_offs(workspace)
+        tables, *_ = read_inputs(workspace, retraining.inputs_of(workspace, report.models))
         store(workspace, tables)
-        runs, failures = [], Failures()
-        for each in models:
+        runs, failures = [], Failures(report)
+        for each in report.models:
+            cut_off = earlier.get(each) if keep_through else through
             with failures.of(each):
-                runs.append(_retrain_one(workspace, each, through, tables))
+                runs.append(run := _retrain_one(workspace, each, cut_off, tables))
+                retraining.report_run(report, run, dropped=None if cut_off else earlier.get(each))
         failures.settle(served=bool(runs) or scheduled)  # a schedule can wait until it is ready
         return runs
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from prefect.utilities.timeout import timeout
 
 from culicast.core.errors import CulicastError
-from culicast.lifecycle.alerts import send_new
+from culicast.lifecycle.alerts import close_ended, send_new
 from culicast.lifecycle.params import read_params
-from culicast.lifecycle.runs import last_runs, recorded
+from culicast.lifecycle.runs import Report, last_runs, recorded
 from culicast.lifecycle.workspace import Workspace
 
 
@@ -17,14 +17,15 @@ class _Overtime(TimeoutError):
 
 
 @contextmanager
-def running(workspace: Workspace, flow: str, name: str | None = None) -> Iterator[None]:
+def running(workspace: Workspace, flow: str, name: str | None = None) -> Iterator[Report]:
     """Enter it after any queue, whose time is not the run's. `name` is its key in `last_runs`."""
     name = name or flow
     if last_runs(workspace).get(name, {}).get("state") == "crashed":
         send_new(workspace)  # a killed run could not, and this one replaces its record
+    close_ended(workspace)
     try:
-        with recorded(workspace, name), _limited(workspace, flow):
-            yield
+        with recorded(workspace, name) as report, _limited(workspace, flow):
+            yield report
     finally:
         send_new(workspace)
 

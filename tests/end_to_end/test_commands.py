@@ -82,6 +82,12 @@ def test_noise_fails_the_run_and_operators_can_override_and_undo(root):
     with_noise_labels(detections, areas).to_csv(path, index=False)
     culicast("-C", root, "set", "promotion=auto")
     assert "version 2 failed the gate" in culicast("-C", root, "run", MODEL).stdout
+    state = answer(root, "status")
+    assert [state["last_runs"]["retrain"][key] for key in ("state", "outcome")] == [
+        "completed",
+        "failed the gate",
+    ]
+    assert "version 2 failed the gate" in (root / ".culicast" / "alerts.json").read_text()
     models = ("-C", root, "models")
     assert "no real skill" in culicast(*models, "promote", MODEL, 2, status=3).stderr
     assert aliases(root) == {"champion": 1}

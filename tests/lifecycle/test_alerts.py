@@ -107,9 +107,11 @@ def test_a_waiting_challenger_and_a_missed_issue_day(with_challenger, inputs):
         "wnv-area version 2 waits for promotion"
     ]
     assert holding(with_challenger, "2024-07-05", "missed issue day") == []
-    (missed,) = holding(with_challenger, "2024-07-06", "missed issue day")
+    assert len(holding(with_challenger, "2024-07-06", "missed issue day")) == 1
     forecasting.issue(with_challenger, Occasion(MODEL, 1, date(2024, 7, 6), late=True), inputs)
-    assert holding(with_challenger, "2024-07-07", "missed issue day") == [missed]
+    assert holding(with_challenger, "2024-07-07", "missed issue day") == []
+    (missed,) = (each for each in alerts.recent(with_challenger) if "missed" in each["kind"])
+    assert "went out at" in missed["body"]
 
 
 @pytest.mark.parametrize(
@@ -164,6 +166,6 @@ def test_drift(with_champion, inputs):
 def test_live_skill_counts_only_forecasts_that_went_out_in_time(empty, changes, alerted):
     starts = ["2024-06-09", "2024-06-25", "2024-07-11"]
     lines = {"start": starts, "end": starts, "issued": "2024-06-01T07:00:00+00:00", "rows": 30}
-    lines |= {"score": 0.2, "baseline": 0.1, "replay": False}
+    lines |= {"score": 0.2, "baseline": 0.1, "replay": False, "version": 1}
     write_csv(empty.forecasts(MODEL) / "scorecard.csv", pd.DataFrame(lines | changes))
     assert bool(holding(empty, "2024-08-15", "live skill")) == alerted

@@ -64,7 +64,7 @@ def test_drift_is_measured_for_every_feature(with_champion, inputs):
     ("as_of", "message"),
     [
         (date(2022, 8, 7), "has seen that forecast's future"),
-        (date(2024, 1, 20), "outside the champion's season.*2024-05-18"),
+        (date(2024, 1, 20), r"season \(2024-05-24 to 2024-12-01\).*2024-05-18"),
         (date(2300, 8, 1), "has not come yet"),
     ],
 )

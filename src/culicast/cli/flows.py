@@ -55,13 +55,18 @@ def run(
         str | None, typer.Argument(metavar="[MODEL]", help="Default: all that have their inputs.")
     ] = None,
     through: Annotated[date | None, day_option("Ignore later data.")] = None,
+    keep_through: Annotated[
+        bool, typer.Option("--keep-through", help="Keep the --through of each model's last run.")
+    ] = False,
 ) -> None:
     """Ingest, train, register, and put the version through the gate."""
+    if through and keep_through:
+        raise InputError("Give --through or --keep-through")
     workspace = session.workspace()
     from culicast.lifecycle.retraining import runnable
 
     runnable(workspace, model)  # a mistake need not wait for Prefect to start
-    runs = _start("retrain", workspace, model=model, through=through)
+    runs = _start("retrain", workspace, model=model, through=through, keep_through=keep_through)
     session.show(runs, lambda: _show_runs(runs))
 
 
@@ -87,16 +92,14 @@ def forecast(
         session.show(issued, lambda: _show_forecast(issued))
         return
     days = _start("due", workspace) if due else _start("replay", workspace, first=first, last=last)
-    session.show(days, lambda: _show_forecast(*days) if days else session.say("Nothing is due."))
+    session.show(days, lambda: _show_forecast(*days) if days else _show_no_forecast(workspace))
 
 
 def _show_runs(runs: list[dict[str, Any]]) -> None:
+    from culicast.lifecycle.retraining import result_line
+
     for each in runs:
-        name = f"{each['model']} version {each['version']}"
-        if not each["new"]:
-            session.say(f"No new version: the data, parameters and code are those of {name}.")
-        role = f" and is the {each['aliases'][0]}" if each["aliases"] else ""
-        session.say(f"{name} {each['gate']} the gate{role}.")
+        session.say(result_line(each))
         session.say(*(f"  - {finding}" for finding in each["reasons"] or each["findings"]))
         if "challenger" in each["aliases"]:
             promote = f"culicast models promote {each['model']} {each['version']}"
@@ -104,14 +107,20 @@ def _show_runs(runs: list[dict[str, Any]]) -> None:
         session.say(f"Report: {each['report']}", *(f"Note: {note}" for note in each["notes"]))
 
 
+def _show_no_forecast(workspace: "Workspace") -> None:
+    from culicast.lifecycle.runs import NOTHING_DUE, last_runs
+
+    run = last_runs(workspace)["forecast"]
+    lead = "Nothing is due." if run["outcome"] == NOTHING_DUE else "No forecast went out."
+    session.say(lead, *run["details"])
+
+
 def _show_forecast(*days: dict[str, Any]) -> None:
+    from culicast.lifecycle.forecasts.forecasting import result_line
+
     for issued in days:
         for each in issued["forecasts"]:
-            kind = "Replay" if each["replay"] else "Late forecast" if each["late"] else "Forecast"
-            session.say(
-                f"{kind} for {each['start']} to {each['end']}, revision {each['revision']}, "
-                f"by {each['model']} version {each['version']}:",
-                *(f"  {role:12} {path}" for role, path in each["files"].items()),
-            )
+            files = (f"  {role:12} {path}" for role, path in each["files"].items())
+            session.say(f"{result_line(each)}:", *files)
         for note in issued["notes"]:
             session.say(f"Note: {note}")

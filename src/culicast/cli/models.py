@@ -29,25 +29,35 @@ def _show_event(event: "Event", message: str) -> None:
     session.show(asdict(event), lambda: session.say(message))
 
 
+def _show_new_champion(registry: "Registry", model: str, event: "Event", message: str) -> None:
+    from culicast.lifecycle.forecasts.marking import mark_forecasts
+    from culicast.lifecycle.model_state import ROLLED_BACK, ModelState
+
+    _show_event(event, message)
+    withdrawn = ModelState(registry, model).problems(ROLLED_BACK)
+    for warning in filter(None, [*withdrawn, mark_forecasts(registry, model, event)]):
+        print(f"Warning: {warning}", file=session.messages)
+
+
 @app.command("list")
 def list_(model: Name) -> None:
     """List a model's versions."""
     registry = _registry(model)
-    from culicast.lifecycle.registry.roles import roles
+    from culicast.lifecycle.model_state import ModelState
+    from culicast.lifecycle.registry.roles import mark_words
 
-    held = roles(registry, model)
-    versions = [
-        version.summary() | {"ungated": [name for name in version.aliases if name in held.ungated]}
-        for version in registry.versions(model)
-    ]
+    state = ModelState(registry, model)
+    held = state.held
+    versions = [held.summary(version) for version in registry.versions(model)]
 
     def for_people() -> None:
-        rows = [each | {"data": (each["data"] or "")[:8]} for each in versions]
+        rows = [v | {"data": (v["data"] or "")[:8], "marks": mark_words(v)} for v in versions]
         columns = ["version", "aliases", "gate", "metric", "score", "baseline", "data_through"]
-        columns += ["data", "created", *(["ungated"] if held.ungated else [])]
+        columns += ["data", "created"]
+        columns += [name for name in ("ungated", "marks") if any(row[name] for row in rows)]
         session.table(rows, columns, f"{model} has no versions.")
-        for warning in held.warnings:
-            session.say(warning)
+        for problem in state.problems():
+            session.say(str(problem))
 
     session.show(versions, for_people)
 
@@ -68,7 +78,9 @@ def promote(
         told = f"{model} version {version} is the champion already."
         session.show({"action": None, "version": version}, lambda: session.say(told))
     else:
-        _show_event(event, f"{model} version {version} is now the champion.")
+        forced = ", forced past the gate" if event.forced else ""
+        told = f"{model} version {version} is now the champion{forced}."
+        _show_new_champion(registry, model, event, told)
 
 
 @app.command()
@@ -78,7 +90,9 @@ def rollback(model: Name, reason: Reason = "") -> None:
     from culicast.lifecycle.gate import promotion
 
     event = promotion.rollback(registry, model, reason)
-    _show_event(
+    _show_new_champion(
+        registry,
+        model,
         event,
         f"{model} version {event.version} is the champion again. Automatic promotion is frozen "
         f"until `culicast models unfreeze {model}`.",
@@ -152,12 +166,14 @@ def compare(
 def judge(model: Name, version: Number) -> None:
     """Put a version through the gate again, against the present champion."""
     registry = _registry(model)
-    from culicast.lifecycle.gate import judging
-    from culicast.lifecycle.params import read_params
+    from culicast.lifecycle.gate import promotion
+    from culicast.lifecycle.registry.roles import roles
 
-    limits = read_params(registry.workspace).gate
-    judged = judging.judge(registry, registry.version(model, version), limits).summary()
+    before = roles(registry, model)
+    judged = before.summary(promotion.judge_again(registry, model, version))
     told = f"{model} version {version} {judged['gate']} the gate."
+    if before.challenger == version and not judged["aliases"]:
+        told += " It is no longer the challenger."
     session.show(judged, lambda: session.say(told, *(f"  - {f}" for f in judged["findings"])))
 
 

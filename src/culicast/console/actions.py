@@ -10,9 +10,10 @@ from culicast.console.login import OWN_FORM, Operator, Viewer
 from culicast.console.models import Name
 from culicast.core.errors import InputError, RefusedError
 from culicast.lifecycle import catalog
+from culicast.lifecycle.forecasts.marking import mark_forecasts
 from culicast.lifecycle.gate import judging, promotion
 from culicast.lifecycle.params import read_params
-from culicast.lifecycle.registry.roles import roles
+from culicast.lifecycle.registry.roles import Roles, roles
 
 router = APIRouter(prefix="/models/{model}")
 Action = Literal["promote", "rollback", "freeze", "unfreeze"]
@@ -29,15 +30,21 @@ def compare(visit: Viewer, name: Name, version: int, other: int) -> Response:
 
 @router.post("/judge", dependencies=OWN_FORM)
 def judge(visit: Operator, name: Name, version: Annotated[int, Form()]) -> Response:
-    registry, limits = visit.registry, read_params(visit.workspace).gate
-    gate = judging.judge(registry, registry.version(name, version), limits).summary()["gate"]
-    return visit.go(f"/models/{name}/versions/{version}", f"Judged again: it {gate} the gate.")
+    was_challenger = roles(visit.registry, name).challenger == version
+    judged = promotion.judge_again(visit.registry, name, version)
+    told = f"Judged again: it {judged.summary()['gate']} the gate."
+    if was_challenger and not judged.aliases:
+        told += " It is no longer the challenger."
+    return visit.go(f"/models/{name}/versions/{version}", told, "bad" if judged.failed else "good")
 
 
 @router.get("/{action}")
 def ask(visit: Operator, name: Name, action: Action, version: int = 0) -> Response:
     registry = visit.registry.snapshot()
     held = roles(registry, name)
+    # The browser's Back button leads here again.
+    if done := _done_already(held, action, version):
+        return visit.go(f"/models/{name}", done, "")
     number = promotion.predecessor(registry, name) if action == "rollback" else version
     chosen = registry.version(name, number) if action in ("promote", "rollback") else None
     return visit.page(
@@ -50,6 +57,14 @@ def ask(visit: Operator, name: Name, action: Action, version: int = 0) -> Respon
         and action == "promote"
         and promotion.objection_to(chosen, held.champion),
     )
+
+
+def _done_already(held: Roles, action: Action, version: int) -> str | None:
+    if action in ("promote", "rollback"):
+        return f"Version {version} is the champion already." if version == held.champion else None
+    if held.frozen == (action == "freeze"):
+        return f"Automatic promotion is {'frozen already' if held.frozen else 'not frozen'}."
+    return None
 
 
 @router.post("/{action}", dependencies=OWN_FORM)
@@ -66,18 +81,24 @@ def act(
     if not reason:
         raise InputError("Give a reason; it goes into the history.")
     with _one_at_a_time:
-        if roles(registry, name).stamp != stamp:
+        if (held := roles(registry, name)).stamp != stamp:
             raise RefusedError(
                 f"{name} has changed since you opened that form. If you clicked twice, the first "
                 "click took effect. Look at its history before you try again."
             )
-        if action == "promote":
-            promotion.promote(registry, name, version, force, reason)
-            told = f"Version {version} is now the champion."
-        elif action == "rollback":
-            restored = promotion.rollback(registry, name, reason).version
-            told = f"Version {restored} is the champion again. Automatic promotion is frozen."
-        else:
+        if done := _done_already(held, action, version):
+            raise RefusedError(done)
+        if action in ("freeze", "unfreeze"):
             promotion.set_frozen(registry, name, action == "freeze", reason)
             told = f"Automatic promotion is {'' if action == 'freeze' else 'no longer '}frozen."
+            return visit.go(f"/models/{name}", told)
+        if action == "rollback":
+            event = promotion.rollback(registry, name, reason)
+            told = f"Version {event.version} is the champion again. Automatic promotion is frozen."
+        elif promoted := promotion.promote(registry, name, version, force, reason):
+            event, told = promoted, f"Version {version} is now the champion."
+        else:
+            raise RefusedError(f"Someone else has just promoted version {version}.")
+    if problem := mark_forecasts(registry, name, event):
+        visit.session.notices.append((problem, "bad"))
     return visit.go(f"/models/{name}", told)

@@ -1,20 +1,30 @@
 """Published forecasts, and how they scored."""
 
-from datetime import date
+import logging
 
 from fastapi import APIRouter
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from culicast.console.login import Viewer
+from culicast.console.login import Viewer, Visit
 from culicast.console.models import Name
 from culicast.console.views import PageNumber, paged
 from culicast.core.language import LANGUAGES
 from culicast.lifecycle import catalog
 from culicast.lifecycle.forecasts import ledger
 from culicast.lifecycle.forecasts.scorecard import read_scorecard
+from culicast.lifecycle.registry.roles import Roles, roles
 
 router = APIRouter(prefix="/forecasts")
+
+
+def history_of(visit: Visit, name: str) -> Roles | None:
+    """None while the registry is down, which published forecasts must outlast."""
+    try:
+        return roles(visit.registry, name)
+    except Exception:
+        logging.getLogger("tools").exception("The registry failed")
+        return None
 
 
 @router.get("")
@@ -36,7 +46,8 @@ def forecasts(
     if issue and issue not in by_issue:
         raise HTTPException(404)
     shown = by_issue[issue] if issue else next(iter(folders), None)
-    listed = paged(folders, page)
+    listed, held = paged(folders, page), history_of(visit, name)
+    marked = (held or Roles(name, None, None, [])).marked
     scores = {
         (line["start"], line["revision"]): line
         for line in read_scorecard(workspace, name)
@@ -46,12 +57,12 @@ def forecasts(
         "forecasts.html",
         model=model,
         replays=replays,
-        record=shown and ledger.read_record(shown),
+        record=shown and marked(ledger.read_record(shown)),
+        marks_known=held is not None,
         folder=shown and f"/files/{shown.relative_to(workspace.root).as_posix()}",
         current={folder.parent.name: folder.name for folder in folders[::-1]},
         listed=listed,
-        records=[ledger.read_record(folder) for folder in listed.items],
+        records=[marked(ledger.read_record(folder)) for folder in listed.items],
         scores=scores,
         languages=LANGUAGES,
-        today=date.today().isoformat(),
     )

@@ -28,8 +28,8 @@ class Visit:
     def page(self, template: str, **values: object) -> Response:
         return page(self.request, template, **values)
 
-    def go(self, path: str, notice: str) -> Response:
-        self.session.notices.append(notice)
+    def go(self, path: str, notice: str, tone: str = "good") -> Response:
+        self.session.notices.append((notice, tone))
         return RedirectResponse(path, 303)
 
 

@@ -1,40 +1,39 @@
 """The workspace at a glance, and starting a run from there."""
 
-from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Form
 from starlette.responses import Response
 
 from culicast.console.login import OWN_FORM, Operator, Viewer
-from culicast.console.models import champions
 from culicast.lifecycle import alerts
-from culicast.lifecycle.forecasts import ledger
 from culicast.lifecycle.servers import serving
-from culicast.lifecycle.status import last_checks, status
+from culicast.lifecycle.status import model_states, summary
 
 router = APIRouter()
-_ALERTS_SHOWN = 10
+_ALERTS_SHOWN = 10  # or all that are open
 
 
 @router.get("/")
 def overview(visit: Viewer) -> Response:
-    state = status(visit.workspace)
-    latest = (each["latest_forecast"] for each in state["models"])
-    holding_first = sorted(alerts.recent(visit.workspace), key=lambda alert: not alert["holds"])
+    registry = visit.registry.snapshot()
+    states = model_states(registry)
+    state = summary(registry, states)
+    listed = sorted(alerts.recent(visit.workspace, registry), key=lambda alert: not alert["holds"])
     return visit.page(
         "overview.html",
         state=state,
-        champions=champions(visit, state["models"]),
-        forecasts=[ledger.read_record(Path(folder)) for folder in latest if folder],
-        alerts=holding_first[:_ALERTS_SHOWN],
-        checks=last_checks(visit.workspace),
+        states=states,
+        alerts=[alert for at, alert in enumerate(listed) if alert["holds"] or at < _ALERTS_SHOWN],
         links=serving.links(visit.workspace),
-        jobs=visit.request.app.state.jobs.by_command,
+        jobs=visit.request.app.state.jobs.current(state["last_runs"]),
     )
 
 
 @router.post("/start/{command}", dependencies=OWN_FORM)
-def start(visit: Operator, command: Literal["run", "forecast"]) -> Response:
-    started = visit.request.app.state.jobs.start(command, visit.session.name)
-    return visit.go("/", "Started." if started else "That is running already.")
+def start(
+    visit: Operator, command: Literal["run", "forecast"], all_data: Annotated[bool, Form()] = False
+) -> Response:
+    options = ["--keep-through"] if command == "run" and not all_data else []
+    started = visit.request.app.state.jobs.start(command, options, visit.session.name)
+    return visit.go("/", "Started." if started else "That is running already.", "")

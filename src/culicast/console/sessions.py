@@ -25,7 +25,7 @@ class Session:
     is_operator: bool
     key: str = field(default_factory=secrets.token_urlsafe)  # the cookie's value
     proof: str = field(default_factory=secrets.token_urlsafe)  # each form sends it back
-    notices: list[str] = field(default_factory=list)  # for the next page
+    notices: list[tuple[str, str]] = field(default_factory=list)  # the next page's, with tones
 
 
 class Sessions:

@@ -4,14 +4,21 @@ from pathlib import Path
 
 from fastapi import APIRouter, Request
 from starlette.exceptions import HTTPException
-from starlette.responses import FileResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, Response
 
+from culicast.console.forecasts import history_of
 from culicast.console.login import Viewer
 from culicast.console.models import Name
+from culicast.console.views import templates
+from culicast.lifecycle.forecasts import ledger
 from culicast.lifecycle.registry.stored import opened
 
 router = APIRouter(prefix="/files")
 _SHOWN = (".html", ".png", ".gif")  # anything else is a download
+
+
+def _is_framed(request: Request) -> bool:
+    return request.headers.get("sec-fetch-dest") == "iframe"
 
 
 def confined(request: Request) -> dict[str, str]:
@@ -19,7 +26,7 @@ def confined(request: Request) -> dict[str, str]:
 
     In a frame it keeps the origin, or the browser would send no cookie when a link is followed.
     """
-    framed = request.headers.get("sec-fetch-dest") == "iframe"
+    framed = _is_framed(request)
     return {
         "Content-Security-Policy": (
             f"sandbox allow-downloads allow-{'same-origin' if framed else 'scripts'}; "
@@ -44,6 +51,13 @@ def inside(folder: Path, path: str, suffix: str = "") -> Path:
 @router.get("/forecasts/{model}/{path:path}")
 def forecast_file(visit: Viewer, name: Name, path: str) -> Response:
     found = inside(visit.workspace.forecasts(name), path)
+    is_page = found.suffix == ".html" and found.with_name(ledger.RECORD).exists()
+    if is_page and not _is_framed(visit.request):  # the page around a frame has the marks
+        record, held = ledger.read_record(found.parent), history_of(visit, name)
+        if held and record["version"] in held.rolled_back:
+            banner = templates.get_template("withdrawn.html").render(record=record)
+            page = found.read_text("utf-8").replace("<body>", f"<body>{banner}", 1)
+            return HTMLResponse(page, headers=confined(visit.request))
     saved_as = None if found.suffix in _SHOWN else found.name
     return FileResponse(found, headers=confined(visit.request), filename=saved_as)
 

@@ -13,6 +13,7 @@ from starlette.responses import HTMLResponse, Response
 
 from culicast.core.metrics import Estimate, decimals, describe_gain, standing
 from culicast.lifecycle import catalog
+from culicast.lifecycle.registry.roles import mark_words
 
 Item = TypeVar("Item")
 PAGE_SIZE = 20
@@ -60,6 +61,7 @@ templates.filters |= {
     "day": _day,
     "decimals": decimals,
     "gain": describe_gain,
+    "marks": mark_words,
     "moment": _moment,
     "reach": _reach,
     "standing": standing,
@@ -68,7 +70,7 @@ templates.filters |= {
 
 def page(request: Request, template: str, status: int = 200, /, **values: object) -> Response:
     session = getattr(request.state, "session", None)
-    notices: list[str] = []
+    notices: list[tuple[str, str]] = []
     if session:
         notices, session.notices = session.notices, []
     text = templates.get_template(template).render(
@@ -78,6 +80,7 @@ def page(request: Request, template: str, status: int = 200, /, **values: object
         path=request.url.path,
         query={key: value for key, value in request.query_params.items() if key != "token"},
         models={name: catalog.model(name) for name in catalog.MODELS},
+        today=datetime.now(request.app.state.zone).date().isoformat(),
         zone=request.app.state.zone,
         workspace_name=request.app.state.workspace.root.name,
     )

@@ -6,13 +6,16 @@ from contextlib import contextmanager
 
 from culicast.core.errors import NotReadyError
 from culicast.core.language import Message
-from culicast.lifecycle.masking import masked
+from culicast.core.season import OutOfSeasonError
+from culicast.lifecycle.masking import masked, told
+from culicast.lifecycle.runs import PASSED_OVER, Report
 
 log = logging.getLogger(__name__)
 
 
 class Failures:
-    def __init__(self) -> None:
+    def __init__(self, report: Report | None = None) -> None:
+        self._report = report or Report()
         self._errors: list[tuple[str, Exception]] = []
 
     @contextmanager
@@ -36,10 +39,14 @@ class Failures:
         """Raise for a fault, or if no model was served. One that is not ready is passed over."""
         errors = [error for _, error in self._errors]
         faults = [error for error in errors if not isinstance(error, NotReadyError)]
+        errors.sort(key=lambda error: isinstance(error, OutOfSeasonError))
         raised = next(iter(faults if faults or served else errors), None)
         for model, error in self._errors:
             if error is not raised:
                 log.warning("%s was passed over: %s", model, masked(str(error)))
+                # Models' seasons can differ, which takes nothing from those that were served.
+                outcome = None if isinstance(error, OutOfSeasonError) else PASSED_OVER
+                self._report.add(f"{model} was passed over: {told(error)}.", outcome)
         if raised is not None:
             if served:
                 log.warning("The other models went on; see `culicast status`")

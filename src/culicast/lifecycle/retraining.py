@@ -12,7 +12,9 @@ from culicast.lifecycle.gate import judging, promotion
 from culicast.lifecycle.inputs.origins import read_origins
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry import registration
+from culicast.lifecycle.registry.roles import mark_words, roles
 from culicast.lifecycle.registry.versions import Registry
+from culicast.lifecycle.runs import GATE_FAILED, Report
 from culicast.lifecycle.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,12 @@ def runnable(workspace: Workspace, name: str | None) -> list[str]:
 def inputs_of(workspace: Workspace, models: Iterable[str]) -> set[str]:
     params = read_params(workspace)
     return {name for each in models for name in catalog.model(each).inputs_read(params.of(each))}
+
+
+def cut_offs(workspace: Workspace) -> dict[str, date]:
+    """The `--through` of each model's last run, where it had one."""
+    plan = pipeline.read_plan(workspace)
+    return {model: date.fromisoformat(day) for model in plan if (day := plan[model].get("through"))}
 
 
 def run_stages(workspace: Workspace, model: str, through: date | None) -> dict[str, float]:
@@ -79,4 +87,29 @@ def settle(workspace: Workspace, model: str, number: int) -> dict[str, Any]:
         while judging.is_due(registry, version, params.gate):
             version = judging.judge(registry, version, params.gate)
         promotion.place(registry, model, each, params.promotion == "auto")
-    return registry.version(model, number).summary()
+    registry.set_last_trained(model, number)
+    return roles(registry, model).summary(registry.version(model, number))
+
+
+def result_line(run: dict[str, Any]) -> str:
+    name = f"{run['model']} version {run['version']}"
+    same = (
+        ""
+        if run["new"]
+        else f"No new version: the data, parameters and code are those of {name}.\n"
+    )
+    role = f" and is the {run['aliases'][0]}" if run["aliases"] else ""
+    marks = "".join(f" It was {mark}." for mark in mark_words(run))
+    return f"{same}{name} {run['gate']} the gate{role}.{marks}"
+
+
+def report_run(report: Report, run: dict[str, Any], dropped: date | None) -> None:
+    """`dropped` is a cut-off that the model's run before had, and this one had not."""
+    report.trained.append(run["model"])
+    report.add(result_line(run), GATE_FAILED if run["gate"] == "failed" else None)
+    if run["through"]:
+        report.add(f"It ignores data after {run['through']}.")
+    if dropped:
+        note = f"The run before stopped at {dropped} (--through); this one used all the data."
+        run["notes"].append(note)
+        report.add(note)

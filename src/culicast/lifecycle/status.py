@@ -6,16 +6,16 @@ from typing import Any
 
 import pyarrow.parquet
 
-from culicast.core.errors import CulicastError
 from culicast.core.files import read_json
 from culicast.lifecycle import catalog
-from culicast.lifecycle.forecasts import ledger
+from culicast.lifecycle.forecasts import occasions
 from culicast.lifecycle.inputs.origins import read_origins
 from culicast.lifecycle.inputs.validation import data_docs, findings_file
-from culicast.lifecycle.registry.roles import roles
-from culicast.lifecycle.registry.stored import params_of
-from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry
-from culicast.lifecycle.runs import last_runs
+from culicast.lifecycle.masking import told
+from culicast.lifecycle.model_state import ModelState
+from culicast.lifecycle.registry.versions import Registry
+from culicast.lifecycle.retraining import cut_offs
+from culicast.lifecycle.runs import input_problems, last_runs
 from culicast.lifecycle.servers import schedules, serving
 from culicast.lifecycle.storage import stored_inputs
 from culicast.lifecycle.workspace import FORMAT, Workspace
@@ -24,36 +24,28 @@ chatter = logging.getLogger("tools")
 
 
 def status(workspace: Workspace) -> dict[str, Any]:
-    registry = Registry(workspace)
-    models = model_states(registry)
+    registry = Registry(workspace).snapshot()
+    return summary(registry, model_states(registry))
+
+
+def model_states(registry: Registry) -> list[ModelState]:
+    return [ModelState(registry, name) for name in catalog.MODELS]
+
+
+def summary(registry: Registry, models: list[ModelState]) -> dict[str, Any]:
+    workspace, problems = registry.workspace, input_problems(registry.workspace)
+    inputs = input_states(workspace)
     return {
         "workspace": str(workspace.root),
         "format": FORMAT,
         "tracking_uri": registry.shown_uri,
         "data_docs": str(data_docs(workspace)) if data_docs(workspace).exists() else None,
-        "inputs": input_states(workspace),
-        "models": models,
+        "inputs": [each | {"problems": problems.get(each["input"], [])} for each in inputs],
+        "models": [each.summary() for each in models],
         "last_runs": last_runs(workspace),
-        **_coming(workspace, models),
+        "through": {model: day.isoformat() for model, day in cut_offs(workspace).items()},
+        **_coming(registry),
     }
-
-
-def model_states(registry: Registry) -> list[dict[str, Any]]:
-    states = []
-    for name in catalog.MODELS:
-        held, forecasts = roles(registry, name), ledger.published(registry.workspace, name)
-        states.append(
-            {
-                "model": name,
-                CHAMPION: held.champion,
-                CHALLENGER: held.challenger,
-                "frozen": held.frozen,
-                "ungated": held.ungated,
-                "warnings": held.warnings,
-                "latest_forecast": str(forecasts[-1]) if forecasts else None,
-            }
-        )
-    return states
 
 
 def input_states(workspace: Workspace) -> list[dict[str, Any]]:
@@ -97,24 +89,25 @@ def _last_check(workspace: Workspace, name: str) -> dict[str, Any] | None:
     return {"warnings": [], **read_json(findings), "page": page and str(page.relative_to(site))}
 
 
-def _coming(workspace: Workspace, models: list[dict[str, Any]]) -> dict[str, Any]:
+def _coming(registry: Registry) -> dict[str, Any]:
+    workspace = registry.workspace
     shared = "prefect" if serving.links(workspace)["prefect"] else None
     coming: dict[str, Any] = {
         "next_runs": {},
+        "seasons": {},
         "schedules": [],
         "schedules_served_by": "up" if serving.served(workspace) else shared,
         "schedules_problem": None,
     }
     try:
-        issue_days = [
-            forecaster.next_issue(params_of(workspace, each["model"], each[CHAMPION]), date.today())
-            for each in models
-            if each[CHAMPION] and (forecaster := catalog.model(each["model"]).forecaster)
-        ]
-        coming["next_runs"] = {"forecast": min(issue_days).isoformat()} if issue_days else {}
-        coming["schedules"] = schedules.next_runs(workspace)
-    except Exception as error:  # a mistyped setting or a broken champion must not hide the rest
+        seasons = {
+            model: {key: day.isoformat() for key, day in vars(season).items()}
+            for model, season in occasions.seasons(registry).items()
+        }
+        issue_days = [season["next_issue"] for season in seasons.values()]
+        coming["next_runs"] = {"forecast": min(issue_days)} if issue_days else {}
+        coming |= {"seasons": seasons, "schedules": schedules.next_runs(workspace, registry)}
+    except Exception as error:  # a mistyped setting must not hide the rest
         chatter.exception("The next runs are unknown")
-        told = error if isinstance(error, CulicastError) else "a champion's files cannot be read"
-        coming["schedules_problem"] = f"The next runs are unknown: {told}"
+        coming["schedules_problem"] = f"The next runs are unknown: {told(error)}"
     return coming

@@ -5,8 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from culicast.core.errors import NotReadyError
-from culicast.core.language import Message
+from culicast.core.season import OutOfSeasonError, Season
 from culicast.core.settings import ModelParams
 from culicast.core.steps import STEPS_PER_YEAR, Issue, Step
 
@@ -44,15 +43,5 @@ class SeasonParams(ModelParams):
         """The forecast made on that day, which must be for a step of the season."""
         issue = Issue(as_of)
         if not self.in_season(issue.target):
-            raise NotReadyError(
-                Message(
-                    "A forecast made on {day!s} is for step {step}, outside the champion's season "
-                    "(steps {first} to {last}). The next issue day is {next_day!s}",
-                    day=as_of,
-                    step=issue.target.number,
-                    first=self.first_step,
-                    last=self.last_step,
-                    next_day=self.next_issue(as_of),
-                )
-            )
+            raise OutOfSeasonError.of(issue, Season.ahead(as_of, self.next_issue))
         return issue

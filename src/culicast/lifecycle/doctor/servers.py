@@ -16,6 +16,7 @@ from culicast.lifecycle.compute.ray_train import STORAGE_VARIABLE
 from culicast.lifecycle.compute.shared_ray import on_each_node, shared_ray
 from culicast.lifecycle.doctor.checks import REQUEST_S, Caution, Check
 from culicast.lifecycle.doctor.places import S3_REMEDY, probe_name, try_checkpoints
+from culicast.lifecycle.model_state import BROKEN, ModelState
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.servers import schedules
@@ -43,8 +44,15 @@ def checks(workspace: Workspace) -> Iterator[Check]:
 def _mlflow(workspace: Workspace) -> str:
     registry = Registry(workspace)
     trained = [name for name in catalog.MODELS if registry.registered(name)]
-    if registry.is_embedded:
-        return "The registry is in the workspace"
+    told = (
+        "The registry is in the workspace" if registry.is_embedded else _shared(registry, trained)
+    )
+    if broken := [each for name in trained for each in ModelState(registry, name).problems(BROKEN)]:
+        raise CulicastError(" ".join(map(str, broken)))
+    return told
+
+
+def _shared(registry: Registry, trained: list[str]) -> str:
     from mlflow.exceptions import MlflowException
 
     client = registry.client

@@ -16,7 +16,7 @@ from culicast.lifecycle.forecasts import ledger
 from culicast.lifecycle.forecasts.occasions import Occasion, has_seen, too_new
 from culicast.lifecycle.gate.checks import label_change
 from culicast.lifecycle.params import read_params
-from culicast.lifecycle.registry.roles import roles
+from culicast.lifecycle.registry.roles import Roles, roles
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
 from culicast.lifecycle.storage import save_table
@@ -39,7 +39,8 @@ def issue(
     forecaster, version = model.forecasting(), registry.version(name, number)
     if has_seen(version, as_of):
         raise too_new(version, as_of)
-    notes = [*notes, *_check_gated(registry, version)]
+    held = roles(registry, name)
+    notes = [*notes, *_check_gated(held, version)]
     model.require(inputs)
     # Today's parameters say what is true of the inputs; the champion's, how it reads them.
     today = read_params(workspace)
@@ -97,11 +98,20 @@ def issue(
         folder = ledger.publish(draft, record)
     files = {role: str(folder / path.name) for role, path in products.files.items()}
     # These notes, unlike the stored ones, can still be translated for another model's bulletin.
-    return ledger.read_record(folder) | {"files": files, "notes": list(products.notes)}
+    return held.marked(ledger.read_record(folder)) | {"files": files, "notes": list(products.notes)}
 
 
-def _check_gated(registry: Registry, version: Version) -> list[str]:
-    if CHAMPION not in version.aliases or CHAMPION not in roles(registry, version.model).ungated:
+def _check_gated(held: Roles, version: Version) -> list[str]:
+    if held.forcing(version.number):
+        return [
+            Message(
+                "Version {version} of {model} was forced into use by an operator, who overrode "
+                "the checks of the gate.",
+                version=version.number,
+                model=version.model,
+            )
+        ]
+    if CHAMPION not in version.aliases or CHAMPION not in held.ungated:
         return []
     return [
         Message(
@@ -128,6 +138,14 @@ def _check_history(version: Version, changed: float, lost: float, limit: float) 
 def _files(forecasts: Sequence[dict[str, Any]]) -> dict[str, str]:
     """Where two have a role, the first has it."""
     return {role: path for each in reversed(forecasts) for role, path in each["files"].items()}
+
+
+def result_line(forecast: dict[str, Any]) -> str:
+    kind = "Replay" if forecast["replay"] else "Late forecast" if forecast["late"] else "Forecast"
+    return (
+        f"{kind} for {forecast['start']} to {forecast['end']}, revision {forecast['revision']}, "
+        f"by {forecast['model']} version {forecast['version']}"
+    )
 
 
 def all_notes(forecasts: Sequence[dict[str, Any]]) -> list[str]:

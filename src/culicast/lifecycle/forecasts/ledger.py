@@ -7,10 +7,12 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 from culicast.core.files import digest, read_json, write_json
+from culicast.core.steps import Step
 from culicast.lifecycle.clock import now
 from culicast.lifecycle.workspace import Workspace
 
@@ -63,6 +65,12 @@ def published(workspace: Workspace, model: str, replays: bool = False) -> list[P
 def latest_revisions(workspace: Workspace, model: str) -> dict[str, Path]:
     """By the first day of the period, in order."""
     return {folder.parent.name: folder for folder in published(workspace, model)}
+
+
+def current_revisions(workspace: Workspace, model: str, today: date) -> list[Path]:
+    """The last revision for this step and for the next."""
+    present = Step.of(today).start.isoformat()
+    return [path for start, path in latest_revisions(workspace, model).items() if start >= present]
 
 
 def _revisions(period: Path) -> list[Path]:

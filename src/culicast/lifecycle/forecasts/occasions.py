@@ -3,15 +3,16 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 
 from culicast.core.errors import InputError, NotReadyError
 from culicast.core.language import Message
+from culicast.core.season import Season
 from culicast.core.steps import Issue, Step
 from culicast.lifecycle import catalog, demo
 from culicast.lifecycle.forecasts import ledger
 from culicast.lifecycle.params import read_params
-from culicast.lifecycle.registry import audit
+from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
 from culicast.lifecycle.servers import schedules
 from culicast.lifecycle.workspace import Workspace
@@ -93,6 +94,19 @@ def champions(registry: Registry) -> list[Version]:
     return [holder for holder in holders if holder is not None]
 
 
+def seasons(registry: Registry) -> dict[str, Season]:
+    """Each champion's present or coming season."""
+    workspace = registry.workspace
+    today = read_params(workspace).schedule.now().date()
+    found = {}
+    for each in champions(registry):
+        current = map(ledger.read_record, ledger.current_revisions(workspace, each.model, today))
+        is_out = any(record["as_of"] == today.isoformat() for record in current)
+        since = today + timedelta(is_out)
+        found[each.model] = schedules.season(workspace, each.model, each.number, since)
+    return found
+
+
 def _champions_by(registry: Registry, option: str, day: date) -> list[Version]:
     if day > max(date.today(), read_params(registry.workspace).schedule.now().date()):
         raise InputError(f"{option} {day} has not come yet; a forecast looks ahead from its date")
@@ -111,8 +125,7 @@ def unspoiled(
     """The champion if it has not seen past that day, or else the best informed of the others."""
     if not has_seen(champion, as_of):
         return champion
-    events = audit.history(registry, champion.model)
-    fit = set(others) - {event.previous for event in events if event.action == "rollback"}
+    fit = set(others) - roles(registry, champion.model).rolled_back
     versions = (v for v in registry.versions(champion.model) if v.number in fit)
     return max(
         (version for version in versions if not has_seen(version, as_of)),

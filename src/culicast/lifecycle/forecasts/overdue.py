@@ -10,7 +10,7 @@ from culicast.core.steps import Issue, Step
 from culicast.lifecycle.forecasts import ledger, occasions
 from culicast.lifecycle.forecasts.occasions import Occasion
 from culicast.lifecycle.params import read_params
-from culicast.lifecycle.registry import audit
+from culicast.lifecycle.registry.roles import Roles, roles
 from culicast.lifecycle.registry.versions import CHAMPION, Registry
 from culicast.lifecycle.workspace import Workspace
 
@@ -22,21 +22,23 @@ class Overdue:
     model: str
     day: date  # its issue day
     occasion: Occasion | None  # None if it can no longer be made
+    withdrawn: bool  # it had a forecast, by a version that was then rolled back
 
 
-def overdue(workspace: Workspace, now: datetime) -> list[Overdue]:
+def overdue(workspace: Workspace, now: datetime, registry: Registry | None = None) -> list[Overdue]:
     """`now` is in the schedule's time zone."""
-    registry, today, found = Registry(workspace), now.date(), []
+    registry, today, found = registry or Registry(workspace), now.date(), []
     early = now.time() < read_params(workspace).schedule.forecast_time
     for champion in occasions.champions(registry):
-        model = champion.model
-        crowned = [e for e in audit.history(registry, model) if e.action == "promote"]
+        model, held = champion.model, roles(registry, champion.model)
+        crowned = [e for e in held.events if e.action == "promote"]
         began = datetime.fromisoformat(crowned[0].when).astimezone(now.tzinfo) if crowned else now
         # Nothing was missed before there was a champion, but the coming step is still of use.
         first = min(max(began.date(), today - _LOOK_BACK), Step.of(today).start)
-        made = _latest_dates(workspace, model)
+        made, withdrawn = _latest_dates(workspace, model), _withdrawn(workspace, held, today)
         for day in occasions.issue_days(registry, champion, first, today - timedelta(early)):
-            as_of = made.get(Issue(day).target.start.isoformat())
+            start = Issue(day).target.start.isoformat()
+            as_of = None if start in withdrawn else made.get(start)
             occasion = None
             if Step.of(day) == Step.of(today):
                 if as_of is not None and as_of >= day:
@@ -48,13 +50,22 @@ def overdue(workspace: Workspace, now: datetime) -> list[Overdue]:
                 served = (event.version or 0 for event in crowned)
                 if version := occasions.unspoiled(registry, champion, served, day):
                     occasion = Occasion(model, version.number, day, late=True)
-            found.append(Overdue(model, day, occasion))
+            found.append(Overdue(model, day, occasion, start in withdrawn))
     return found
 
 
 def due_now(workspace: Workspace) -> list[Occasion]:
     now = read_params(workspace).schedule.now()
     return [each.occasion for each in overdue(workspace, now) if each.occasion]
+
+
+def why_none_is_due(workspace: Workspace) -> str:
+    lines = (
+        f"{model}'s season is {each.start} to {each.end}, "
+        f"and its next issue day is {each.next_issue}."
+        for model, each in occasions.seasons(Registry(workspace)).items()
+    )
+    return " ".join(lines) or "No model that forecasts has a champion."
 
 
 def give_up(workspace: Workspace, occasion: Occasion, error: CulicastError) -> None:
@@ -68,6 +79,13 @@ def give_up(workspace: Workspace, occasion: Occasion, error: CulicastError) -> N
 
 def _given_up(workspace: Workspace, model: str, day: date) -> Path:
     return workspace.state / "missed" / f"{model}-{day}"
+
+
+def _withdrawn(workspace: Workspace, held: Roles, today: date) -> set[str]:
+    """The periods, not yet over, whose last revision is by a version that was rolled back."""
+    folders = ledger.current_revisions(workspace, held.model, today)
+    records = (held.marked(ledger.read_record(folder)) for folder in folders)
+    return {record["start"] for record in records if record["rolled_back"]}
 
 
 def _latest_dates(workspace: Workspace, model: str) -> dict[str, date]:

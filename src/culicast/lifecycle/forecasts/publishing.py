@@ -2,18 +2,23 @@
 
 import json
 import logging
+from datetime import date
 from pathlib import Path
 from typing import Any
 
+from culicast.core import pages
 from culicast.core.errors import InputError
 from culicast.core.files import file_hash
+from culicast.core.language import LANGUAGES
 from culicast.lifecycle import catalog
 from culicast.lifecycle.forecasts import ledger
 from culicast.lifecycle.params import read_params
+from culicast.lifecycle.registry.roles import Roles, roles
+from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.workspace import Workspace
 from culicast.sources.destinations import Destination, destination
 
-_LATEST = "latest.json"
+_LATEST, _PAGE = "latest.json", "latest.html"
 
 log = logging.getLogger(__name__)
 
@@ -26,12 +31,13 @@ def publish_forecasts(workspace: Workspace) -> list[str]:
     with workspace.locked("publishing", wait_s=-1):
         for model in catalog.MODELS:
             if revisions := ledger.published(workspace, model):
+                held = roles(Registry(workspace), model)
                 with destination(location, model, workspace.root) as there:
-                    added += _catch_up(there, revisions)
+                    added += _catch_up(there, revisions, held)
     return added
 
 
-def _catch_up(there: Destination, revisions: list[Path]) -> list[str]:
+def _catch_up(there: Destination, revisions: list[Path], held: Roles) -> list[str]:
     added = []
     for revision in reversed(revisions):  # readers are waiting for the newest
         files = _files(revision)
@@ -40,7 +46,7 @@ def _catch_up(there: Destination, revisions: list[Path]) -> list[str]:
             folder = _add(there, revision, files)
             added.append(f"{there.address}/{folder}")
         if revision == revisions[-1]:
-            _point_latest(there, folder, revision)
+            _point_latest(there, folder, revision, held)
     return added[::-1]
 
 
@@ -78,13 +84,27 @@ def _add(there: Destination, revision: Path, files: list[Path]) -> str:
     return spare
 
 
-def _point_latest(there: Destination, folder: str, revision: Path) -> None:
-    record = ledger.read_record(revision)
+def _point_latest(there: Destination, folder: str, revision: Path, held: Roles) -> None:
+    record = held.marked(ledger.read_record(revision))
     if there.has(_LATEST) and _order(json.loads(there.read(_LATEST))) > _order(record):
         return
     files = record["files"]
     there.replace(_LATEST, json.dumps(record | {"folder": folder}, indent=2).encode())
-    there.point_latest(folder, files["report"], revision / files["bulletin"], files.values())
+    if record["rolled_back"]:
+        _withdraw(there, record, revision / files["bulletin"])
+    else:
+        there.point_latest(folder, files["report"], revision / files["bulletin"], files.values())
+
+
+def _withdraw(there: Destination, record: dict[str, Any], table: Path) -> None:
+    """The pages become a notice. The table keeps only its header, since programs read no notice."""
+    with table.open("rb") as file:
+        there.replace("latest.csv", file.readline())
+    facts = {key: date.fromisoformat(record[key]) for key in ("start", "end")}
+    facts |= {key: record[key] for key in ("model", "version")}
+    for language in LANGUAGES:
+        notice = pages.render(__package__, "withdrawn.html", None, language, page=_PAGE, **facts)
+        there.replace(language.file(_PAGE), notice.encode())
 
 
 def _order(record: dict[str, Any]) -> tuple[str, str]:

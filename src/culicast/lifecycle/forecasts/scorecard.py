@@ -9,6 +9,8 @@ from culicast.core.schema import Tables
 from culicast.lifecycle import catalog
 from culicast.lifecycle.forecasts import ledger
 from culicast.lifecycle.params import read_params
+from culicast.lifecycle.registry.roles import Roles, roles
+from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.storage import load_table
 from culicast.lifecycle.workspace import Workspace
 
@@ -44,7 +46,15 @@ def update_scorecard(workspace: Workspace, name: str, inputs: Tables) -> list[di
             }
             | {key: record[key] for key in ("issued", "late", "replay")}
         )
-    write_csv(workspace.forecasts(name) / _FILE, pd.DataFrame(lines))
+    return write_scorecard(workspace, roles(Registry(workspace), name), lines)
+
+
+def write_scorecard(
+    workspace: Workspace, held: Roles, lines: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """With the marks that each line's version has now."""
+    if lines := [held.marked(line) for line in lines]:
+        write_csv(workspace.forecasts(held.model) / _FILE, pd.DataFrame(lines))
     return lines
 
 

@@ -3,6 +3,7 @@
 import json
 import logging
 from contextlib import ExitStack
+from dataclasses import asdict
 from typing import Any
 
 from culicast.core.errors import InputError
@@ -11,6 +12,7 @@ from culicast.lifecycle.gate import checks
 from culicast.lifecycle.gate.card import model_card
 from culicast.lifecycle.params import GateParams
 from culicast.lifecycle.registry.audit import has_served, history
+from culicast.lifecycle.registry.integrity import missing_files
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry, Version
 
@@ -25,8 +27,11 @@ def judge(registry: Registry, version: Version, limits: GateParams) -> Version:
     holder = registry.holder(version.model, CHAMPION)
     with ExitStack() as stack:
         candidate = stack.enter_context(opened(registry, version))
-        champion = stack.enter_context(opened(registry, holder)) if holder else None
-        verdict = checks.judge(candidate, champion, limits)
+        if holder is not None and _lacks_evidence(registry, holder):
+            verdict = _uncompared(checks.judge(candidate, None, limits), holder)
+        else:
+            champion = stack.enter_context(opened(registry, holder)) if holder else None
+            verdict = checks.judge(candidate, champion, limits)
         card = model_card(candidate, verdict)
     client, number = registry.client, str(version.number)
     client.log_text(version.run_id, card, "card.md")
@@ -37,6 +42,19 @@ def judge(registry: Registry, version: Version, limits: GateParams) -> Version:
     # Last, since a version without this tag is one that the next run completes.
     client.set_model_version_tag(version.model, number, "verdict", json.dumps(verdict))
     return registry.version(version.model, version.number)
+
+
+def _lacks_evidence(registry: Registry, version: Version) -> bool:
+    return any(path.startswith("evidence/") for path in missing_files(registry, version))
+
+
+def _uncompared(verdict: dict[str, Any], champion: Version) -> dict[str, Any]:
+    """A champion that has lost its files must not block its successor."""
+    finding = (
+        f"it was not compared with the champion, version {champion.number}, whose files are gone"
+    )
+    check = asdict(checks.Check("champion", True, finding))
+    return verdict | {"champion": champion.number, "checks": [*verdict["checks"], check]}
 
 
 def is_due(registry: Registry, version: Version, limits: GateParams) -> bool:

@@ -5,21 +5,30 @@ from contextlib import contextmanager
 from typing import Any
 
 from culicast.core.errors import InputError, RefusedError
+from culicast.lifecycle.gate import judging
+from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.audit import Event
 from culicast.lifecycle.registry.lock import alias_lock
+from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry, Version
 
 
 @contextmanager
 def _turn(registry: Registry, model: str) -> Iterator[None]:
-    """Hold the lock. A champion stops being the challenger, even if a crash came in between."""
+    """Hold the lock. A challenger that has won or failed loses its alias, even after a crash."""
 
     def tidy() -> None:
-        aliases = registry.aliases(model)
-        if CHALLENGER in aliases and aliases[CHALLENGER] == aliases.get(CHAMPION):
+        challenger = registry.holder(model, CHALLENGER)
+        if challenger is not None and CHAMPION in challenger.aliases:
             registry.client.delete_registered_model_alias(model, CHALLENGER)
+        elif challenger is not None and challenger.failed:
+            reason, evidence = "it failed the gate when it was judged again", _evidence(challenger)
+            number = challenger.number
+            audit.record(
+                registry, model, "withdraw", reason, number, evidence=evidence, automatic=True
+            )
 
     with alias_lock(registry, model):
         tidy()
@@ -33,12 +42,9 @@ def place(registry: Registry, model: str, number: int, automatic: bool) -> None:
         version, events = registry.version(model, number), audit.history(registry, model)
         champion = registry.aliases(model).get(CHAMPION)
         # One that has served and been replaced comes back only by an operator's hand.
-        if audit.has_served(events, number):
+        if audit.has_served(events, number) or objection_to(version, champion) is not None:
             return
-        if objection_to(version, champion) is not None:
-            if CHALLENGER in version.aliases:
-                registry.client.delete_registered_model_alias(model, CHALLENGER)
-        elif (champion is None or automatic) and not audit.is_frozen(events):
+        if (champion is None or automatic) and not audit.is_frozen(events):
             reason = "promotion is automatic" if champion else "the first version to pass the gate"
             _crown(registry, version, reason, automatic=True)
         elif CHALLENGER not in version.aliases:
@@ -46,6 +52,13 @@ def place(registry: Registry, model: str, number: int, automatic: bool) -> None:
             audit.record(
                 registry, model, "challenge", reason, number, evidence=evidence, automatic=True
             )
+
+
+def judge_again(registry: Registry, model: str, number: int) -> Version:
+    """On an operator's request. It promotes nothing, but a challenger that fails is one no more."""
+    judging.judge(registry, registry.version(model, number), read_params(registry.workspace).gate)
+    with _turn(registry, model):
+        return registry.version(model, number)
 
 
 def promote(
@@ -95,18 +108,7 @@ def objection_to(version: Version, champion: int | None) -> str | None:
 
 
 def predecessor(registry: Registry, model: str) -> int:
-    replaced: list[int | None] = []
-    champion = None
-    for event in audit.history(registry, model):
-        if event.action == "promote":
-            replaced.append(event.previous)
-        elif event.action == "rollback" and event.previous == champion:
-            replaced.pop()
-        if event.action in ("promote", "rollback"):
-            champion = event.version
-    # An alias that was moved in MLflow itself goes back to the last logged champion.
-    moved_outside = champion != registry.aliases(model).get(CHAMPION)
-    restored = champion if moved_outside else replaced[-1] if replaced else None
+    restored = roles(registry, model).previous_champion
     if restored is None:
         raise InputError(f"{model} has no earlier champion to roll back to")
     return restored

@@ -11,8 +11,13 @@ from culicast.core.errors import InputError
 from culicast.lifecycle.clock import now
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry
 
-Action = Literal["promote", "rollback", "challenge", "freeze", "unfreeze"]
-_ALIAS_MOVED = {"promote": CHAMPION, "rollback": CHAMPION, "challenge": CHALLENGER}
+Action = Literal["promote", "rollback", "challenge", "withdraw", "freeze", "unfreeze"]
+_ALIAS_MOVED = {
+    "promote": CHAMPION,
+    "rollback": CHAMPION,
+    "challenge": CHALLENGER,
+    "withdraw": CHALLENGER,
+}
 _PREFIX = "history."
 _LONGEST_REASON = 500
 
@@ -40,7 +45,8 @@ def history(registry: Registry, model: str) -> list[Event]:
         # An entry that a crash left unconfirmed counts only if its alias did move.
         unconfirmed = entry.pop("unconfirmed", False)
         holder = registered.aliases.get(_ALIAS_MOVED.get(entry["action"], ""))
-        if not unconfirmed or str(holder) == str(entry["version"]):
+        holds = str(holder) == str(entry["version"])
+        if not unconfirmed or holds != (entry["action"] == "withdraw"):
             events.append(Event(**entry))
     return events
 
@@ -57,6 +63,17 @@ def has_served(events: list[Event], version: int) -> bool:
 def logged_champion(events: list[Event]) -> int | None:
     """Any other champion is ungated: its alias was moved in MLflow itself."""
     return next((e.version for e in events[::-1] if e.action in ("promote", "rollback")), None)
+
+
+def logged_challenger(events: list[Event]) -> int | None:
+    """The last version to become the challenger, unless it has since been promoted or withdrawn."""
+    waiting = None
+    for event in events:
+        if event.action == "challenge":
+            waiting = event.version
+        elif event.version == waiting:
+            waiting = None
+    return waiting
 
 
 def record(
@@ -96,6 +113,9 @@ def record(
         write(len(earlier), earlier[-1])  # confirms it, if a crash came just after its alias moved
     if alias is not None:
         write(len(earlier) + 1, event, unconfirmed=True)
-        registry.client.set_registered_model_alias(model, alias, str(version))
+        if action == "withdraw":
+            registry.client.delete_registered_model_alias(model, alias)
+        else:
+            registry.client.set_registered_model_alias(model, alias, str(version))
     write(len(earlier) + 1, event)
     return event

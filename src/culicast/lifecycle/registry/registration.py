@@ -11,6 +11,7 @@ from culicast.core.files import read_json, scratch
 from culicast.core.model import Model
 from culicast.lifecycle.params import flattened
 from culicast.lifecycle.pipeline import read_plan
+from culicast.lifecycle.registry.integrity import FILES_TAG, listed_files, missing_files
 from culicast.lifecycle.registry.versions import Registry, Version
 from culicast.lifecycle.storage import load_table
 
@@ -19,10 +20,10 @@ _LEFT_OPEN = "attributes.status = 'RUNNING' AND tags.fingerprint != ''"
 
 
 def find_trained(registry: Registry, model: str) -> Version | None:
-    """The version made from the same data, parameters and code as the present stage outputs."""
+    """The intact version with the data, parameters and code of the present stage outputs."""
     fingerprint = read_json(registry.workspace.trained(model) / "facts.json")["fingerprint"]
     same = (v for v in registry.versions(model) if v.tags.get("fingerprint") == fingerprint)
-    return next(same, None)
+    return next((version for version in same if not missing_files(registry, version)), None)
 
 
 def register(registry: Registry, model: Model[Any], revision: str) -> Version:
@@ -62,6 +63,8 @@ def register(registry: Registry, model: Model[Any], revision: str) -> Version:
     with scratch() as folder:
         _save_pyfunc(model, trained, facts["features"], folder / "model")
         client.log_artifacts(run.run_id, str(folder / "model"), "model")
+        files = listed_files(folder / "model" / "artifacts", "model/artifacts")
+    files |= listed_files(trained / "sample", "evidence/sample")
     client.set_terminated(run.run_id)
 
     registry.ensure_registered(model.name)
@@ -69,7 +72,12 @@ def register(registry: Registry, model: Model[Any], revision: str) -> Version:
         model.name,
         source=f"{run.artifact_uri}/model",
         run_id=run.run_id,
-        tags=lineage | {"metric": model.metric.name, "metrics": json.dumps(metrics)},
+        tags=lineage
+        | {
+            "metric": model.metric.name,
+            "metrics": json.dumps(metrics),
+            FILES_TAG: json.dumps(files),
+        },
     )
     return registry.version(model.name, int(made.version))
 

@@ -1,5 +1,6 @@
 """A registered version, fetched: its evidence, and a scorer that has been checked."""
 
+import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,11 +16,15 @@ from culicast.core.errors import InputError, RefusedError
 from culicast.core.files import read_json, scratch
 from culicast.lifecycle import catalog
 from culicast.lifecycle.masking import masked
+from culicast.lifecycle.registry.integrity import note_fault
+from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
 from culicast.lifecycle.storage import load_inputs, load_table, load_tables
 from culicast.lifecycle.workspace import Workspace
 
 _loading = threading.Lock()  # MLflow loads a model through globals
+
+log = logging.getLogger(__name__)
 
 
 class Stored:
@@ -104,6 +109,7 @@ class Stored:
         return None
 
     def check(self) -> None:
+        note_fault(self._registry, self.version, self.fault)
         if self.fault is not None:
             raise RefusedError(
                 f"{self.version.model} version {self.version.number} cannot be used: {self.fault}. "
@@ -112,7 +118,8 @@ class Stored:
             )
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
-        self.check()
+        if self.fault is not None:
+            self.check()
         return self._score(rows)
 
     def predict_labelled(self, rows: pd.DataFrame) -> pd.Series:
@@ -151,6 +158,8 @@ def champion(workspace: Workspace, model: str) -> Iterator[Stored]:
     holder = registry.holder(model, CHAMPION)
     if holder is None:
         raise InputError(f"{model} has no champion yet. Train one with `culicast run {model}`")
+    if roles(registry, model).forcing(holder.number):
+        log.warning("Warning: %s version %d was forced past the gate", model, holder.number)
     with opened(registry, holder) as stored:
         stored.check()
         yield stored

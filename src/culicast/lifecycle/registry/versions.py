@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 CHAMPION, CHALLENGER = "champion", "challenger"
 LAST_NUMBER = 2**31 - 1  # that a database's column holds
 _PAGE = 1000
+_LAST_TRAINED = "last_trained"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Version:
     number: int
     aliases: list[str]
     run_id: str
+    source: str  # the address of its files
     created: datetime
     tags: dict[str, str]
 
@@ -37,6 +39,10 @@ class Version:
     def verdict(self) -> dict[str, Any] | None:
         """None until the gate has judged it."""
         return dict(json.loads(self.tags["verdict"])) if "verdict" in self.tags else None
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict is not None and self.verdict["gate"] == "failed"
 
     def summary(self) -> dict[str, Any]:
         verdict = self.verdict or {"gate": "pending", "reasons": [], "checks": []}
@@ -53,6 +59,7 @@ class Version:
             "metrics": metrics,
             "data": self.tags.get("data"),
             "data_through": self.tags.get("data_through") or None,
+            "through": self.tags.get("through") or None,
             "code": self.tags.get("code"),
             "created": self.created.isoformat(timespec="seconds"),
         }
@@ -79,6 +86,7 @@ def _version(found: "ModelVersion", aliases: dict[str, int]) -> Version:
         int(found.version),
         sorted(name for name, number in aliases.items() if number == int(found.version)),
         found.run_id or "",
+        found.source or "",
         datetime.fromtimestamp(found.creation_timestamp / 1000, UTC),
         found.tags,
     )
@@ -117,9 +125,22 @@ class Registry:
         return None
 
     def snapshot(self) -> "Registry":
-        """For reading: it fetches a model's aliases and history once, so that they agree."""
+        """For reading: it fetches a model's aliases and history once, so that they agree.
+
+        A registry that is down is asked only once too, since its client waits for minutes.
+        """
+        faults: list[Exception] = []
+
+        def registered(model: str) -> "RegisteredModel | None":
+            try:
+                if not faults:
+                    return self.registered(model)
+            except Exception as error:
+                faults.append(error)
+            raise faults[0]
+
         fixed = copy.copy(self)
-        vars(fixed)["registered"] = cache(self.registered)
+        vars(fixed).update(registered=cache(registered), version=cache(self.version))
         return fixed
 
     def ensure_registered(self, name: str) -> None:
@@ -161,6 +182,15 @@ class Registry:
                 found = self.client.get_model_version(model, str(number))
                 return _version(found, dict.fromkeys(found.aliases, number))
         raise InputError(f"{model} has no version {number}; see `culicast models list {model}`")
+
+    def last_trained(self, model: str) -> Version | None:
+        """The newest version, unless a later run had the data and parameters of an older one."""
+        registered = self.registered(model)
+        noted = registered.tags.get(_LAST_TRAINED) if registered else None
+        return next(iter(self.newest(model, 1, int(noted) + 1 if noted else None)), None)
+
+    def set_last_trained(self, model: str, number: int) -> None:
+        self.client.set_registered_model_tag(model, _LAST_TRAINED, str(number))
 
     def holder(self, model: str, alias: str) -> Version | None:
         number = self.aliases(model).get(alias)

@@ -1,14 +1,16 @@
 """What runs by itself in a workspace, and when. Prefect is told of it elsewhere."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
+from functools import partial
 from typing import Any
 
 from cronsim import CronSim
 from dateutil.rrule import rrulestr
 
+from culicast.core.season import Season
 from culicast.lifecycle import catalog
 from culicast.lifecycle.inputs.origins import read_origins
 from culicast.lifecycle.params import read_params
@@ -59,9 +61,9 @@ class Deployment:
     parameters: Mapping[str, Any] = field(default_factory=dict)
 
 
-def deployments(workspace: Workspace) -> list[Deployment]:
+def deployments(workspace: Workspace, registry: Registry | None = None) -> list[Deployment]:
     schedule, added = read_params(workspace).schedule, read_origins(workspace)
-    registry = Registry(workspace)
+    registry = registry or Registry(workspace)
     found = [Deployment("ingest", "ingest", _cron(schedule.ingest))]
     days: set[int] = set()
     for model in catalog.models():
@@ -88,10 +90,11 @@ def deployments(workspace: Workspace) -> list[Deployment]:
     return found
 
 
-def next_runs(workspace: Workspace) -> list[dict[str, str]]:
+def next_runs(workspace: Workspace, registry: Registry | None = None) -> list[dict[str, str]]:
     """Soonest first. They happen only while `culicast up` or a worker runs."""
     now = read_params(workspace).schedule.now()
-    moments = {each.name: each.when and each.when.after(now) for each in deployments(workspace)}
+    listed = deployments(workspace, registry)
+    moments = {each.name: each.when and each.when.after(now) for each in listed}
     coming = sorted((moment, name) for name, moment in moments.items() if moment)
     return [{"deployment": name, "when": moment.isoformat()} for moment, name in coming]
 
@@ -99,16 +102,24 @@ def next_runs(workspace: Workspace) -> list[dict[str, str]]:
 def issue_days(
     workspace: Workspace, model: str, champion: int | None, first: date, last: date
 ) -> list[date]:
+    next_issue = _next_issue(workspace, model, champion)
+    days: list[date] = []
+    while (day := next_issue(days[-1] + timedelta(1) if days else first)) <= last:
+        days.append(day)
+    return days
+
+
+def season(workspace: Workspace, model: str, champion: int | None, today: date) -> Season:
+    return Season.ahead(today, _next_issue(workspace, model, champion))
+
+
+def _next_issue(workspace: Workspace, model: str, champion: int | None) -> Callable[[date], date]:
     """By the champion's parameters, or else today's."""
     params = read_params(workspace).of(model)
     if champion is not None:
         with suppress(Exception):  # a broken champion fails its own forecast, and no other
             params = params_of(workspace, model, champion)
-    next_issue = catalog.model(model).forecasting().next_issue
-    days: list[date] = []
-    while (day := next_issue(params, days[-1] + timedelta(1) if days else first)) <= last:
-        days.append(day)
-    return days
+    return partial(catalog.model(model).forecasting().next_issue, params)
 
 
 def _cron(line: str) -> Cron | None:
