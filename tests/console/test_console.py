@@ -149,7 +149,7 @@ def test_a_champion_from_elsewhere_or_a_mistyped_setting_breaks_no_page(operator
     client = Registry(workspace).client
     client.create_model_version(MODEL, (workspace.root / "elsewhere").as_uri())
     client.set_registered_model_alias(MODEL, "champion", "3")
-    assert "champion, version 3, cannot be used" in operator.text("/")
+    assert "version 3, cannot be used" in operator.text("/")
     assert "pending" in operator.text(HOME)
     assert "has not been judged" in operator.text(f"{HOME}/versions/3")
     client.set_registered_model_alias(MODEL, "champion", "1")

@@ -130,7 +130,7 @@ def test_a_champion_without_its_files_is_red_until_they_are_back(operator, works
         "cannot be used": ["bad"],
         "version 2 waits": ["challenger"],
     }
-    assert "wnv-area's champion, version 1, cannot be used" in open_alerts(operator)
+    assert "The champion of wnv-area, version 1, cannot be used" in open_alerts(operator)
     assert "missing or damaged" in model_state(workspace)["champion_fault"]
     kept.rename(path)
     assert "cannot be used" not in str(open_alerts(operator)) + operator.text(HOME)
@@ -140,6 +140,8 @@ def test_a_champion_that_lost_its_files_can_be_replaced(operator, workspace):
     shutil.rmtree(artifacts(workspace, 1))
     judged = operator.post(f"{HOME}/judge", data=operator.form("/") | {"version": 2})
     assert "It was not compared with the champion" in judged.text
+    set_params(workspace, ["promotion=auto"])
+    assert retraining.settle(workspace, MODEL, 2)["aliases"] == ["challenger"]
     assert "now the champion" in operator.submit(PROMOTE, reason="restores service").text
     max((artifacts(workspace, 2) / "model/artifacts/weights").iterdir()).write_text("cut")
     assert "missing or damaged" in operator.text(f"{HOME}/versions/2")
@@ -214,7 +216,7 @@ def test_a_rollback_withdraws_its_forecast_until_the_schedule_replaces_it(
 
     operator.submit(f"{HOME}/rollback", reason="complaints")
     assert not any("high risk" in title for title in open_alerts(operator))
-    assert "latest forecast is withdrawn" in operator.text("/")
+    assert "latest forecast of wnv-area is withdrawn" in operator.text("/")
     assert "Do not act on it" in operator.text("/forecasts")
     assert "WITHDRAWN" in operator.get(operator.read("/forecasts").iframe["src"]).text
     rows = operator.read("/forecasts").select("#scorecard tr")[1:]

@@ -125,3 +125,21 @@ def test_a_champion_set_in_mlflow_itself_is_named_on_the_bulletin(with_challenge
     asked = occasions.on_request(with_challenger, date(2024, 7, 5))
     notes = forecasting.issue(with_challenger, *asked, inputs)["notes"]
     assert any("directly in MLflow" in note for note in notes)
+
+
+def test_a_bulletin_is_made_again_if_the_map_that_it_shows_was_rolled_back(with_champion):
+    registry = Registry(with_champion)
+    registry.ensure_registered("wnv-map")
+    for _ in range(2):
+        number = registry.client.create_model_version(
+            "wnv-map", with_champion.root.as_uri()
+        ).version
+        audit.record(registry, "wnv-map", "promote", "", int(number))
+    for model, version in ((MODEL, 1), ("wnv-map", 2)):
+        with ledger.drafting(with_champion, model) as draft:
+            record = {"model": model, "version": version, "as_of": "2024-07-05"}
+            ledger.publish(draft, record | {"start": "2024-07-11"})
+    assert due(with_champion, at("2024-07-06")) == []
+    audit.record(registry, "wnv-map", "rollback", "", 1)
+    again = due(with_champion, at("2024-07-06"))
+    assert [(each.model, each.version) for each in again] == [(MODEL, 1), ("wnv-map", 1)]

@@ -90,7 +90,7 @@ class ModelState:
         if fault := self.champion_fault:
             number = self.held.champion
             remedy = "Train and promote a new version, roll back, or restore a backup"
-            title = f"{self.model}'s champion, version {number}, cannot be used"
+            title = f"The champion of {self.model}, version {number}, cannot be used"
             yield number, title, f"{fault}. {remedy}"
 
     def _ungated(self) -> Iterator[tuple[int | None, str, str]]:
@@ -104,7 +104,7 @@ class ModelState:
         if (record := self.latest_forecast) and record["rolled_back"]:
             yield (
                 record["version"],
-                f"{self.model}'s latest forecast is withdrawn",
+                f"The latest forecast of {self.model} is withdrawn",
                 f"version {record['version']}, which made it for {record['start']} to "
                 f"{record['end']}, was rolled back. Tell those who have read it, and replace it "
                 f"with `culicast forecast --as-of {record['as_of']}`",
@@ -119,7 +119,7 @@ class ModelState:
 
     def _forced(self) -> Iterator[tuple[int | None, str, str]]:
         if event := self.held.forcing(self.held.champion):
-            title = f"{self.model}'s champion, version {event.version}, was forced past the gate"
+            title = f"{self.model} version {event.version} was forced past the gate"
             yield event.version, title, f"“{event.reason}” ({event.who}, {event.when[:10]})"
 
     def summary(self) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from culicast.lifecycle.workspace import Workspace
 # How a run can complete without doing all that it is for.
 GATE_FAILED, PASSED_OVER, OLD_DATA = "failed the gate", "passed over", "used old data"
 OUT_OF_SEASON, NOTHING_DUE = "out of season", "nothing due"
-_GRAVEST_FIRST = (GATE_FAILED, PASSED_OVER, OLD_DATA, OUT_OF_SEASON, NOTHING_DUE)
+_GRAVEST_FIRST = (GATE_FAILED, PASSED_OVER, OLD_DATA, NOTHING_DUE)
 _CRASH = {"state": "crashed", "error": "It was stopped before it could finish"}
 
 
@@ -65,8 +65,8 @@ def recorded(workspace: Workspace, name: str) -> Iterator[Report]:
         try:
             yield report
         except OutOfSeasonError as error:
-            report.add(f"{error}.", OUT_OF_SEASON)
-            end("completed", outcome=report.outcome)
+            report.add(f"{error}.")
+            end("completed", outcome=OUT_OF_SEASON)
             raise
         except Exception as error:
             end("failed", error=told(error), input=_input_at_fault(workspace, told(error)))

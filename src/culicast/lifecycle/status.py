@@ -43,7 +43,6 @@ def summary(registry: Registry, models: list[ModelState]) -> dict[str, Any]:
         "inputs": [each | {"problems": problems.get(each["input"], [])} for each in inputs],
         "models": [each.summary() for each in models],
         "last_runs": last_runs(workspace),
-        "through": {model: day.isoformat() for model, day in cut_offs(workspace).items()},
         **_coming(registry),
     }
 
@@ -93,6 +92,7 @@ def _coming(registry: Registry) -> dict[str, Any]:
     workspace = registry.workspace
     shared = "prefect" if serving.links(workspace)["prefect"] else None
     coming: dict[str, Any] = {
+        "through": {},
         "next_runs": {},
         "seasons": {},
         "schedules": [],
@@ -100,6 +100,7 @@ def _coming(registry: Registry) -> dict[str, Any]:
         "schedules_problem": None,
     }
     try:
+        coming["through"] = {model: day.isoformat() for model, day in cut_offs(workspace).items()}
         seasons = {
             model: {key: day.isoformat() for key, day in vars(season).items()}
             for model, season in occasions.seasons(registry).items()

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 from culicast.core.errors import InputError, NotReadyError
 from culicast.core.language import Message
-from culicast.core.season import Season
+from culicast.core.season import OutOfSeasonError, Season
 from culicast.core.steps import Issue, Step
 from culicast.lifecycle import catalog, demo
 from culicast.lifecycle.forecasts import ledger
@@ -35,7 +35,12 @@ def on_request(workspace: Workspace, as_of: date | None) -> list[Occasion]:
     registry, today = Registry(workspace), read_params(workspace).schedule.now().date()
     as_of = as_of or today
     found = _champions_by(registry, "--as-of", as_of)
-    if all(has_seen(holder, as_of) for holder in found):  # no need to read the inputs first
+    step = Step.of(as_of)
+    # For these answers there is no need to read the inputs first.
+    if not any(issue_days(registry, holder, step.start, step.end) for holder in found):
+        ahead = (schedules.season(workspace, v.model, v.number, as_of) for v in found)
+        raise OutOfSeasonError.of(Issue(as_of), min(ahead, key=lambda each: each.next_issue))
+    if all(has_seen(holder, as_of) for holder in found):
         raise too_new(found[0], as_of)
     return [Occasion(v.model, v.number, as_of, _is_late(registry, v, as_of, today)) for v in found]
 

@@ -10,7 +10,7 @@ from culicast.core.steps import Issue, Step
 from culicast.lifecycle.forecasts import ledger, occasions
 from culicast.lifecycle.forecasts.occasions import Occasion
 from culicast.lifecycle.params import read_params
-from culicast.lifecycle.registry.roles import Roles, roles
+from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.versions import CHAMPION, Registry
 from culicast.lifecycle.workspace import Workspace
 
@@ -29,13 +29,15 @@ def overdue(workspace: Workspace, now: datetime, registry: Registry | None = Non
     """`now` is in the schedule's time zone."""
     registry, today, found = registry or Registry(workspace), now.date(), []
     early = now.time() < read_params(workspace).schedule.forecast_time
-    for champion in occasions.champions(registry):
+    champions = occasions.champions(registry)
+    for at, champion in enumerate(champions):
         model, held = champion.model, roles(registry, champion.model)
         crowned = [e for e in held.events if e.action == "promote"]
         began = datetime.fromisoformat(crowned[0].when).astimezone(now.tzinfo) if crowned else now
         # Nothing was missed before there was a champion, but the coming step is still of use.
         first = min(max(began.date(), today - _LOOK_BACK), Step.of(today).start)
-        made, withdrawn = _latest_dates(workspace, model), _withdrawn(workspace, held, today)
+        made = _latest_dates(workspace, model)
+        withdrawn = _withdrawn(registry, [each.model for each in champions[at:]], today)
         for day in occasions.issue_days(registry, champion, first, today - timedelta(early)):
             start = Issue(day).target.start.isoformat()
             as_of = None if start in withdrawn else made.get(start)
@@ -81,11 +83,18 @@ def _given_up(workspace: Workspace, model: str, day: date) -> Path:
     return workspace.state / "missed" / f"{model}-{day}"
 
 
-def _withdrawn(workspace: Workspace, held: Roles, today: date) -> set[str]:
-    """The periods, not yet over, whose last revision is by a version that was rolled back."""
-    folders = ledger.current_revisions(workspace, held.model, today)
-    records = (held.marked(ledger.read_record(folder)) for folder in folders)
-    return {record["start"] for record in records if record["rolled_back"]}
+def _withdrawn(registry: Registry, models: list[str], today: date) -> set[str]:
+    """The first model's current periods that a rollback has made void.
+
+    Its bulletin also shows what the other models made on the same day.
+    """
+    records = [
+        ledger.read_record(folder)
+        for model in models
+        for folder in ledger.current_revisions(registry.workspace, model, today)
+    ]
+    void = {r["as_of"] for r in records if r["version"] in roles(registry, r["model"]).rolled_back}
+    return {r["start"] for r in records if r["model"] == models[0] and r["as_of"] in void}
 
 
 def _latest_dates(workspace: Workspace, model: str) -> dict[str, date]:

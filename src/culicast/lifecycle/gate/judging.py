@@ -54,7 +54,8 @@ def _uncompared(verdict: dict[str, Any], champion: Version) -> dict[str, Any]:
         f"it was not compared with the champion, version {champion.number}, whose files are gone"
     )
     check = asdict(checks.Check("champion", True, finding))
-    return verdict | {"champion": champion.number, "checks": [*verdict["checks"], check]}
+    listed = [*verdict["checks"], check]
+    return verdict | {"champion": champion.number, "checks": listed, "uncompared": True}
 
 
 def is_due(registry: Registry, version: Version, limits: GateParams) -> bool:

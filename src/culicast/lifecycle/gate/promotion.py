@@ -44,6 +44,8 @@ def place(registry: Registry, model: str, number: int, automatic: bool) -> None:
         # One that has served and been replaced comes back only by an operator's hand.
         if audit.has_served(events, number) or objection_to(version, champion) is not None:
             return
+        # Where the gate could not compare it with the champion, an operator decides.
+        automatic &= "uncompared" not in (version.verdict or {})
         if (champion is None or automatic) and not audit.is_frozen(events):
             reason = "promotion is automatic" if champion else "the first version to pass the gate"
             _crown(registry, version, reason, automatic=True)
