@@ -5,6 +5,7 @@ import json
 import os
 import socket
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 from culicast.core.errors import InputError
@@ -41,14 +42,19 @@ def history(registry: Registry, model: str) -> list[Event]:
         return []
     events = []
     for key in sorted(key for key in registered.tags if key.startswith(_PREFIX)):
-        entry = json.loads(registered.tags[key])
+        event, unconfirmed = _parsed(registered.tags[key])
         # An entry that a crash left unconfirmed counts only if its alias did move.
-        unconfirmed = entry.pop("unconfirmed", False)
-        holder = registered.aliases.get(_ALIAS_MOVED.get(entry["action"], ""))
-        holds = str(holder) == str(entry["version"])
-        if not unconfirmed or holds != (entry["action"] == "withdraw"):
-            events.append(Event(**entry))
+        holder = registered.aliases.get(_ALIAS_MOVED.get(event.action, ""))
+        if not unconfirmed or (str(holder) == str(event.version)) != (event.action == "withdraw"):
+            events.append(event)
     return events
+
+
+@lru_cache(maxsize=4096)  # one page of the console reads the history many times
+def _parsed(text: str) -> tuple[Event, bool]:
+    entry = json.loads(text)
+    unconfirmed = entry.pop("unconfirmed", False)
+    return Event(**entry), unconfirmed
 
 
 def is_frozen(events: list[Event]) -> bool:

@@ -115,11 +115,11 @@ def season(workspace: Workspace, model: str, champion: int | None, today: date) 
 
 def _next_issue(workspace: Workspace, model: str, champion: int | None) -> Callable[[date], date]:
     """By the champion's parameters, or else today's."""
-    params = read_params(workspace).of(model)
+    next_issue = catalog.model(model).forecasting().next_issue
     if champion is not None:
         with suppress(Exception):  # a broken champion fails its own forecast, and no other
-            params = params_of(workspace, model, champion)
-    return partial(catalog.model(model).forecasting().next_issue, params)
+            return partial(next_issue, params_of(workspace, model, champion))
+    return partial(next_issue, read_params(workspace).of(model))
 
 
 def _cron(line: str) -> Cron | None:
