@@ -3,15 +3,16 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 
 from culicast.core.errors import InputError, NotReadyError
 from culicast.core.language import Message
+from culicast.core.season import OutOfSeasonError, Season
 from culicast.core.steps import Issue, Step
 from culicast.lifecycle import catalog, demo
 from culicast.lifecycle.forecasts import ledger
 from culicast.lifecycle.params import read_params
-from culicast.lifecycle.registry import audit
+from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
 from culicast.lifecycle.servers import schedules
 from culicast.lifecycle.workspace import Workspace
@@ -34,7 +35,12 @@ def on_request(workspace: Workspace, as_of: date | None) -> list[Occasion]:
     registry, today = Registry(workspace), read_params(workspace).schedule.now().date()
     as_of = as_of or today
     found = _champions_by(registry, "--as-of", as_of)
-    if all(has_seen(holder, as_of) for holder in found):  # no need to read the inputs first
+    step = Step.of(as_of)
+    # For these answers there is no need to read the inputs first.
+    if not any(issue_days(registry, holder, step.start, step.end) for holder in found):
+        ahead = (schedules.season(workspace, v.model, v.number, as_of) for v in found)
+        raise OutOfSeasonError.of(Issue(as_of), min(ahead, key=lambda each: each.next_issue))
+    if all(has_seen(holder, as_of) for holder in found):
         raise too_new(found[0], as_of)
     return [Occasion(v.model, v.number, as_of, _is_late(registry, v, as_of, today)) for v in found]
 
@@ -93,6 +99,19 @@ def champions(registry: Registry) -> list[Version]:
     return [holder for holder in holders if holder is not None]
 
 
+def seasons(registry: Registry) -> dict[str, Season]:
+    """Each champion's present or coming season."""
+    workspace = registry.workspace
+    today = read_params(workspace).schedule.now().date()
+    found = {}
+    for each in champions(registry):
+        current = map(ledger.read_record, ledger.current_revisions(workspace, each.model, today))
+        is_out = any(record["as_of"] == today.isoformat() for record in current)
+        since = today + timedelta(is_out)
+        found[each.model] = schedules.season(workspace, each.model, each.number, since)
+    return found
+
+
 def _champions_by(registry: Registry, option: str, day: date) -> list[Version]:
     if day > max(date.today(), read_params(registry.workspace).schedule.now().date()):
         raise InputError(f"{option} {day} has not come yet; a forecast looks ahead from its date")
@@ -111,8 +130,7 @@ def unspoiled(
     """The champion if it has not seen past that day, or else the best informed of the others."""
     if not has_seen(champion, as_of):
         return champion
-    events = audit.history(registry, champion.model)
-    fit = set(others) - {event.previous for event in events if event.action == "rollback"}
+    fit = set(others) - roles(registry, champion.model).rolled_back
     versions = (v for v in registry.versions(champion.model) if v.number in fit)
     return max(
         (version for version in versions if not has_seen(version, as_of)),
