@@ -15,6 +15,9 @@ SURVEY = Schema(
         *map(Column, ("group", "premise", "stratum", "larvae", "kind")),
     ),
     others=Column("predictor"),
+    identity=("group", "premise"),
+    groups=("stratum",),
+    positive=lambda survey: survey["pupae"] > 0,
 )
 
 _CARD = """\

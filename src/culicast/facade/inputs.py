@@ -50,6 +50,7 @@ FACADES = Schema(
     ),
     others=Column("component"),
     collector=Collector(lazily("culicast.facade.collect:collect"), listed=True),
+    identity=("original",),
     rules=(
         _fault("missing", "the photo is missing; its path is read from the table's folder"),
         _fault("unreadable", "the file is not a photo, or is cut off; replace or remove it"),

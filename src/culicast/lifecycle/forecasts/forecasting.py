@@ -52,7 +52,8 @@ def issue(
         champion.check()
         params, details = champion.params, champion.facts["details"]
         rows = forecaster.rows(tables, params, as_of, details)
-        rows = rows.join(champion.predict(rows))
+        scored = champion.predict(rows)
+        rows = rows.join(scored[list(forecaster.scores or scored.columns)])
         drift = measure_drift(champion.training, rows, champion.facts["features"])
         untrained = []
         if forecaster.reads_labels:

@@ -47,5 +47,6 @@ MODEL = Model(
         next_issue=MapParams.next_issue,
         demo_date=DATE,
         reads_labels=False,
+        scores=("suitability",),  # versions from earlier releases repeat it as `probability`
     ),
 )
