@@ -22,9 +22,9 @@ import httpx
 
 from culicast.lifecycle import catalog
 from culicast.lifecycle.gate import promotion
+from culicast.lifecycle.inputs.findings import last_checks
 from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.versions import CHAMPION, Registry
-from culicast.lifecycle.status import last_checks
 from culicast.lifecycle.workspace import Workspace
 from timing import culicast
 

@@ -13,7 +13,7 @@ from console_pages import add_versions
 from culicast.console.stored_files import inside
 from culicast.core.errors import InputError
 from culicast.core.metrics import describe_gain
-from culicast.lifecycle.inputs.validation import data_docs
+from culicast.lifecycle.inputs.suites import data_docs
 from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.servers import tokens

@@ -23,7 +23,7 @@ from culicast.lifecycle.forecasts.occasions import Occasion
 from culicast.lifecycle.forecasts.publishing import publish_forecasts
 from culicast.lifecycle.forecasts.scorecard import update_scorecard
 from culicast.lifecycle.inputs import ingestion
-from culicast.lifecycle.inputs.validation import findings_file
+from culicast.lifecycle.inputs.findings import findings_file
 from culicast.lifecycle.params import set_params
 from culicast.lifecycle.registry.registration import find_trained
 from culicast.lifecycle.registry.roles import roles

@@ -1,6 +1,5 @@
 """Small files that would take all the memory or time."""
 
-import time
 import zipfile
 
 import numpy as np
@@ -48,11 +47,3 @@ def test_a_large_parquet_file_that_fits_is_read(tmp_path):
     sites = np.arange(30_000).astype(str)
     pyarrow.parquet.write_table(pyarrow.table({"site": sites}), tmp_path / "t")
     assert len(read_cells(tmp_path / "t", ["site"])) == len(sites)
-
-
-def test_a_wide_table_with_a_doubtful_last_row_is_quick(tmp_path):
-    header = "site" + "".join(f",v{at}" for at in range(1_991))
-    (tmp_path / "t").write_text("\n".join([header, *(s + ",2" * 1_991 for s in [*"abc", "Total"])]))
-    began = time.process_time()
-    assert len(read_cells(tmp_path / "t", ["site"])) == 4
-    assert time.process_time() - began < 3

@@ -11,7 +11,8 @@ import pytest
 from culicast.core.errors import InputError, UnreachableError
 from culicast.core.files import scratch
 from culicast.lifecycle import pipeline, retraining, revisions
-from culicast.lifecycle.inputs.validation import data_docs, validate
+from culicast.lifecycle.inputs.suites import data_docs
+from culicast.lifecycle.inputs.validation import Candidate, validate
 from culicast.lifecycle.programs import DVC
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.storage import save_input
@@ -79,18 +80,18 @@ def test_the_locks_of_a_killed_commit_are_removed_but_not_the_users(empty):
 
 
 def test_validation_survives_its_own_half_written_files(empty, inputs):
-    validate(empty, WEATHER, inputs["weather"], "weather", None)
+    validate(empty, WEATHER, Candidate("weather", inputs["weather"]), None)
     earlier = set((empty.state / "gx").rglob("*.json"))
     leave_unfinished(empty, "spare")  # a mark from before the second validation
-    validate(empty, DETECTIONS, inputs["detections"], "detections", None)
+    validate(empty, DETECTIONS, Candidate("detections", inputs["detections"]), None)
     (empty.state / "locks/spare.unfinished").rename(empty.state / "locks/validation.unfinished")
     written = set((empty.state / "gx").rglob("*.json")) - earlier
     for path in (*written, empty.state / "gx" / "great_expectations.yml"):
         cut(path)
 
-    validate(empty, DETECTIONS, inputs["detections"].iloc[1:], "detections", None)
+    validate(empty, DETECTIONS, Candidate("detections", inputs["detections"].iloc[1:]), None)
     assert all(name in data_docs(empty).read_text() for name in ("weather", "detections"))
-    validate(empty, WEATHER, inputs["weather"].iloc[1:], "weather", None)
+    validate(empty, WEATHER, Candidate("weather", inputs["weather"].iloc[1:]), None)
 
 
 def test_a_run_left_open_is_marked_killed(with_champion):

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from culicast.core import isolation
 from culicast.core.errors import InputError
-from culicast.wnv.granules import isolation, list_folder, read_image
-from culicast.wnv.granules.isolation import isolated
+from culicast.wnv.granules import list_folder, read_image
+from culicast.wnv.granules.damage import isolated
 from granule_files import write_geotiff, write_lst, write_ndvi
 from helpers import culicast
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from culicast.cli import options
+from culicast.cli.outputs import writing
 from culicast.cli.session import group, session
 from culicast.core.errors import InputError, some
 
@@ -33,12 +34,10 @@ def score(
     """Add each container's chance of holding pupae, with the champion."""
     workspace = session.workspace()
     from culicast.containers.scoring import score_table, variables_with_units
-    from culicast.core.outputs import Outputs
     from culicast.lifecycle.registry.stored import champion
 
     spelling = options.spelling(columns, decimal=decimal, sheet=sheet)
-    outputs = Outputs("containers score")
-    with champion(workspace, "containers") as stored:
+    with champion(workspace, "containers") as stored, writing("containers score") as outputs:
         details, version = stored.facts["details"], stored.version
         variables = variables_with_units(stored.weights, lambda: stored.training)
         done = score_table(table, out, spelling, variables, stored.predict, outputs)
@@ -152,7 +151,6 @@ def kinds(
     )
     from culicast.containers.field.survey import read_for_kinds
     from culicast.core.export import write_sheet
-    from culicast.core.outputs import Outputs
 
     written = [path.resolve() for path in (out, plot) if path]
     if len({survey.resolve(), *written}) <= len(written) or any(map(Path.is_dir, written)):
@@ -162,13 +160,13 @@ def kinds(
     notes: list[str] = []
     spelling = options.spelling(columns, decimal=decimal, sheet=sheet)
     table = key_containers(read_for_kinds(survey, spelling, notes))
-    outputs = Outputs("containers kinds")
-    if out:
-        with outputs.staged(out) as draft:
-            write_sheet(draft, as_sheet(table))
-    if plot:
-        with outputs.staged(plot) as draft:
-            key_containers_plot(table).savefig(draft, format=plot.suffix[1:], dpi=150)
+    with writing("containers kinds") as outputs:
+        if out:
+            with outputs.staged(out) as draft:
+                write_sheet(draft, as_sheet(table))
+        if plot:
+            with outputs.staged(plot) as draft:
+                key_containers_plot(table).savefig(draft, format=plot.suffix[1:], dpi=150)
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
     lines = [
         {

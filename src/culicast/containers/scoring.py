@@ -12,7 +12,7 @@ from culicast.containers.model import SURVEY
 from culicast.core.cells import AMBIGUOUS_MARK, may_be_thousands
 from culicast.core.errors import InputError, name_rows
 from culicast.core.export import write_sheet
-from culicast.core.outputs import Outputs
+from culicast.core.outputs import Outputs, check_not_input
 from culicast.core.schema import Column, Schema, Spelling
 from culicast.core.tables import DECIMAL, about, match_columns, read_cells, with_decimal
 from culicast.core.units import UNITS, unit_in, unit_named, unit_stated
@@ -43,9 +43,7 @@ def score_table(
     predict: Callable[[pd.DataFrame], pd.DataFrame],
     outputs: Outputs,
 ) -> dict[str, Any]:
-    if out.is_dir() or (out.exists() and source.exists() and out.samefile(source)):
-        what = "a folder" if out.is_dir() else "the table to be scored"
-        raise InputError(f"--out {out} is {what}; name a new file")
+    check_not_input(out, [source])
     headers = {column: variable["header"] for column, variable in variables.items()}
     with about(str(source)):
         names = [*headers, *headers.values(), *spelling.columns.values()]

@@ -17,7 +17,13 @@ from numpy.typing import NDArray
 from culicast.core.cells import respelled
 from culicast.core.errors import InputError, name_rows, some
 from culicast.core.faults import TableError, in_rows
-from culicast.core.grids import check_parquet, check_size, check_unpacked, without_bytes
+from culicast.core.grids import (
+    check_decoded,
+    check_parquet,
+    check_size,
+    check_unpacked,
+    without_bytes,
+)
 from culicast.core.schema import Column, Schema, Spelling, required
 from culicast.core.tables import about, parse_grid
 
@@ -32,7 +38,7 @@ MAX_AREAS = 20_000
 LON_LAT = "EPSG:4326"
 # Outlines are simplified, so a trap on the shore can fall just outside its area.
 SNAP_METRES = 2_000
-_POINTS_AT_ONCE = 100_000
+_POINTS_AT_ONCE, _SHAPES_AT_ONCE = 100_000, 100
 _JSON = (".geojson", ".json", "")  # a download may have no suffix
 _UNREADABLE = (
     pyogrio.errors.DataSourceError,
@@ -67,6 +73,7 @@ def open_shapes(
     try:
         if path.suffix.lower() in (".parquet", ".geoparquet"):
             check_parquet(facts := pyarrow.parquet.read_metadata(path))
+            check_decoded(path, facts)
             if facts.num_rows > most:
                 raise too_many
             found = gpd.read_parquet(path)
@@ -177,15 +184,18 @@ def shape_at(lon: pd.Series, lat: pd.Series, shapes: gpd.GeoSeries, metres: floa
 
     On a border, the first shape wins.
     """
-    found = np.full(len(lon), np.inf)
+    found, outlines = np.full(len(lon), np.inf), shapes.to_numpy()
     for start in range(0, len(lon), _POINTS_AT_ONCE):
         part = slice(start, start + _POINTS_AT_ONCE)
         spots = gpd.GeoSeries.from_xy(lon.iloc[part], lat.iloc[part], crs=LON_LAT)
         spots = spots.to_crs(shapes.crs).to_numpy()
         possible = np.flatnonzero(shapely.is_valid(spots))
-        area, spot = shapely.STRtree(spots[possible]).query(shapes.to_numpy(), "intersects")
-        np.minimum.at(found[part], possible[spot], area)
+        tree = shapely.STRtree(spots[possible])
+        # Shapes may overlap, and all the pairs of many with many points would fill the memory.
+        for first in range(0, len(shapes), _SHAPES_AT_ONCE):
+            area, spot = tree.query(outlines[first : first + _SHAPES_AT_ONCE], "intersects")
+            np.minimum.at(found[part], possible[spot], first + area)
         rest = possible[np.isinf(found[part][possible])]
-        spot, area = shapes.sindex.nearest(spots[rest], max_distance=metres)
+        spot, area = shapes.sindex.nearest(spots[rest], return_all=False, max_distance=metres)
         np.minimum.at(found[part], rest[spot], area)
     return pd.Series(found, lon.index).replace(np.inf, np.nan)

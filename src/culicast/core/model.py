@@ -120,9 +120,7 @@ class Forecaster(Generic[Params]):
     next_issue: Callable[[Params, date], date]  # the first issue day on or after a date
     demo_date: date  # the day of the demo's forecast
     reads_labels: bool = True  # past outcomes are among its features
-    scores: tuple[
-        str, ...
-    ] = ()  # the scorer's columns that a forecast keeps; all, if none is named
+    scores: tuple[str, ...] = ()  # the scorer's columns that a forecast keeps; by default, all
     # Where the rows are not all that was forecast: a published folder and the outcomes -> those
     # that it covers, with the scorer's output and `baseline`.
     look_up: Callable[[Path, pd.DataFrame], pd.DataFrame] | None = None

@@ -5,7 +5,7 @@ from a hidden list of hashes in the same folder; without the list, it keeps a co
 """
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -29,6 +29,8 @@ class Outputs:
         """Yield a draft that replaces `path` if the block succeeds."""
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a plain file; name another")
+        if any(parent.is_file() for parent in path.parents):
+            raise InputError(f"{path} cannot be written, since its folder is a file; name another")
         with staged(path) as draft:
             yield draft
             # Only now, since the file may have been edited while the draft was being made.
@@ -57,6 +59,11 @@ class Outputs:
             listed = folder / WRITTEN
             self._written[folder] = set(listed.read_bytes().split() if listed.is_file() else ())
         return self._written[folder]
+
+
+def check_not_input(out: Path, inputs: Iterable[Path]) -> None:
+    if out.exists() and any(each.exists() and out.samefile(each) for each in inputs):
+        raise InputError(f"{out} is an input, and would be overwritten; give another --out")
 
 
 def _copied(path: Path, content: str) -> Path:

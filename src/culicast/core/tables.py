@@ -16,7 +16,7 @@ from culicast.core.faults import Fault, TableError, in_rows, without_coordinates
 from culicast.core.filler import without_filler
 from culicast.core.grids import read_grid
 from culicast.core.schema import Column, Schema, Spelling
-from culicast.core.units import UNITS, unit_in, unit_named
+from culicast.core.units import UNITS, unit_stated
 
 UNREAD = "unread"  # in a table's attrs: the file's columns that have no role
 # In its attrs too, where unlisted columns stay text for a model to interpret.
@@ -80,7 +80,7 @@ def parse_grid(grid: pd.DataFrame, schema: Schema, spelling: Spelling) -> pd.Dat
     parsed = pd.DataFrame(table, index=grid.index)
     parsed.attrs[UNREAD] = [header[at] for at in unread if header[at]]
     units = {
-        name: unit_in(header[at]) or unit_named(stated.get(header[at], ""))
+        name: unit_stated(header[at], stated.get(header[at], ""))
         for name, at in positions.items()
         if schema.others is not None and name in table
     }

@@ -13,12 +13,12 @@ import pandas as pd
 
 from culicast.core.errors import InputError
 from culicast.core.export import write_sheet_parts
+from culicast.core.outputs import check_not_input
 from culicast.core.schema import Column, Schema, Spelling, required
 from culicast.core.tables import read_table
 from culicast.core.threads import with_progress
 from culicast.facade.grades import CHANCES
 from culicast.facade.inputs import CIRCUMSTANCES, noted_over
-from culicast.facade.outputs import check_not_input
 from culicast.facade.paths import MANIFEST, file_stamp, files_in, finder, is_photo, loosely
 
 _NOTED = map(Column, ("licence", "credit", "area"))

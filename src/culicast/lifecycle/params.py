@@ -2,13 +2,15 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, ValidationError, create_model
 from ruamel.yaml.comments import CommentedSeq
 
 from culicast.core.errors import InputError
+from culicast.core.files import file_hash
 from culicast.core.settings import ModelParams, Settings
 from culicast.lifecycle import catalog
 from culicast.lifecycle.schedule_params import ScheduleParams
@@ -67,7 +69,14 @@ def _schema() -> type[Params]:
 
 
 def read_params(workspace: Workspace) -> Params:
-    return _checked(read_yaml(workspace.params_file), "params.yaml")
+    path = workspace.params_file
+    return _read(path, file_hash(path) if path.exists() else "")
+
+
+@lru_cache(8)
+def _read(path: Path, _content: str) -> Params:
+    """A run or a page asks many times, and YAML is slow to parse."""
+    return _checked(read_yaml(path), "params.yaml")
 
 
 def set_params(workspace: Workspace, assignments: Sequence[str]) -> dict[str, Any]:

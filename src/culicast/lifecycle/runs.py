@@ -11,8 +11,7 @@ from culicast.core.errors import InputError
 from culicast.core.files import read_json, write_json
 from culicast.core.season import OutOfSeasonError
 from culicast.lifecycle.clock import now
-from culicast.lifecycle.inputs.origins import read_origins
-from culicast.lifecycle.inputs.validation import findings_file
+from culicast.lifecycle.inputs.findings import input_problems
 from culicast.lifecycle.masking import masked, told
 from culicast.lifecycle.presence import present, read_note
 from culicast.lifecycle.workspace import Workspace
@@ -86,13 +85,6 @@ def last_runs(workspace: Workspace) -> dict[str, Any]:
             run = max(runs, key=lambda run: (run["state"] == "running", run["started"]))
             last[name] = {"outcome": run["state"], "input": None} | Report().facts | run
     return last
-
-
-def input_problems(workspace: Workspace) -> dict[str, list[str]]:
-    """Of the inputs whose last reading failed."""
-    paths = {name: findings_file(workspace, name) for name in read_origins(workspace)}
-    found = {name: read_json(path)["problems"] for name, path in paths.items() if path.exists()}
-    return {name: problems for name, problems in found.items() if problems}
 
 
 def _input_at_fault(workspace: Workspace, error: str) -> str | None:

@@ -6,16 +6,16 @@ from typing import Any
 
 import pyarrow.parquet
 
-from culicast.core.files import read_json
 from culicast.lifecycle import catalog
 from culicast.lifecycle.forecasts import occasions
+from culicast.lifecycle.inputs.findings import input_problems
 from culicast.lifecycle.inputs.origins import read_origins
-from culicast.lifecycle.inputs.validation import data_docs, findings_file
+from culicast.lifecycle.inputs.suites import data_docs
 from culicast.lifecycle.masking import told
 from culicast.lifecycle.model_state import ModelState
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.retraining import cut_offs
-from culicast.lifecycle.runs import input_problems, last_runs
+from culicast.lifecycle.runs import last_runs
 from culicast.lifecycle.servers import schedules, serving
 from culicast.lifecycle.storage import stored_inputs
 from culicast.lifecycle.workspace import FORMAT, Workspace
@@ -72,20 +72,6 @@ def _input(workspace: Workspace, name: str, source: str) -> dict[str, Any]:
         "last_date": last and last.isoformat(),
         "age_days": last and (date.today() - last).days,
     }
-
-
-def last_checks(workspace: Workspace) -> dict[str, dict[str, Any] | None]:
-    """What each input's last validation found, and its `page` within the Data Docs."""
-    return {name: _last_check(workspace, name) for name in read_origins(workspace)}
-
-
-def _last_check(workspace: Workspace, name: str) -> dict[str, Any] | None:
-    findings, site = findings_file(workspace, name), data_docs(workspace).parent
-    if not findings.exists():
-        return None
-    latest = max(site.glob(f"validations/{name}/{name}/*"), default=None)  # named by their time
-    page = latest and next(latest.glob("*.html"), None)
-    return {"warnings": [], **read_json(findings), "page": page and str(page.relative_to(site))}
 
 
 def _coming(registry: Registry) -> dict[str, Any]:

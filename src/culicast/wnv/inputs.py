@@ -10,6 +10,7 @@ from culicast.core.model import lazily
 from culicast.core.schema import Collector, Column, Rule, Schema, required
 from culicast.sources.imagery import SERVICES
 from culicast.wnv import implausible
+from culicast.wnv.cube.layers import MOST_IMPOSSIBLE
 from culicast.wnv.unread_columns import may_be_counts, may_be_results
 
 _HOST_SPELLINGS = {
@@ -99,7 +100,7 @@ RASTERS = Schema(
         Rule(
             "out_of_range",
             itemgetter("out_of_range"),
-            0.01,
+            MOST_IMPOSSIBLE,
             "over 1% of its values cannot be real; check its units and no-data value, or remove it",
         ),
         Rule(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from culicast.cli import options
-from culicast.cli.facade.outputs import writing
+from culicast.cli.outputs import writing
 from culicast.cli.session import group, session
 
 app = group()
@@ -30,9 +30,9 @@ def evaluate(
     photo. Fractional predictions are rounded. Rows that lack any of the grades are left out.
     """
     from culicast.core.metrics import decimals, describe_gain
+    from culicast.core.outputs import check_not_input
     from culicast.facade.evaluation.summary import describe_baseline, summarise
     from culicast.facade.evaluation.table import read_graded
-    from culicast.facade.outputs import check_not_input
 
     spelling = options.spelling(columns, ignored, decimal=decimal, sheet=sheet)
     rows, details = read_graded(table, spelling)

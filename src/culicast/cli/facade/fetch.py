@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from culicast.cli import options
-from culicast.cli.facade.outputs import writing
+from culicast.cli.outputs import writing
 from culicast.cli.session import group, session
 from culicast.core.errors import InputError
 
@@ -78,7 +78,7 @@ def fetch(
         raise InputError("say where to look with exactly one of --areas, --streets and --points")
 
     from culicast.core.areas import read_areas
-    from culicast.facade.outputs import check_not_input
+    from culicast.core.outputs import check_not_input
     from culicast.facade.paths import MANIFEST
     from culicast.facade.street import targets
     from culicast.facade.street.fetching import fetch_photos

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from culicast.cli import options
-from culicast.cli.facade.outputs import writing
+from culicast.cli.outputs import writing
 from culicast.cli.session import group, session
 
 app = group()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from culicast.cli import options
-from culicast.cli.facade.outputs import writing
+from culicast.cli.outputs import writing
 from culicast.cli.session import group, session
 from culicast.core.errors import some
 

@@ -8,10 +8,9 @@ import pandas as pd
 
 from culicast.core.export import write_sheet
 from culicast.core.language import in_every_language
-from culicast.core.outputs import Outputs
+from culicast.core.outputs import Outputs, check_not_input
 from culicast.facade.maps.page import MAP, WORKLIST, written
 from culicast.facade.maps.survey import Survey
-from culicast.facade.outputs import check_not_input
 from culicast.sources.destinations import destination
 
 _NAMES = {

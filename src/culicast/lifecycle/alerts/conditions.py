@@ -19,12 +19,13 @@ from culicast.lifecycle import catalog
 from culicast.lifecycle.forecasts import ledger, occasions
 from culicast.lifecycle.forecasts.overdue import overdue
 from culicast.lifecycle.forecasts.scorecard import read_scorecard
+from culicast.lifecycle.inputs.findings import input_problems
 from culicast.lifecycle.masking import masked
 from culicast.lifecycle.model_state import BROKEN, FAILED_GATE, ROLLED_BACK, ModelState
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.versions import CHAMPION, Registry
-from culicast.lifecycle.runs import PASSED_OVER, input_problems, last_runs
+from culicast.lifecycle.runs import PASSED_OVER, last_runs
 from culicast.lifecycle.storage import stored_inputs
 from culicast.lifecycle.workspace import Workspace
 

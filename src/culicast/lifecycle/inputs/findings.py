@@ -63,6 +63,12 @@ def last_checks(workspace: Workspace) -> dict[str, dict[str, Any] | None]:
     return {name: unknown | read_json(p) if p.exists() else None for name, p in paths.items()}
 
 
+def input_problems(workspace: Workspace) -> dict[str, list[str]]:
+    """Of the inputs whose last reading failed."""
+    checks = last_checks(workspace)
+    return {name: each["problems"] for name, each in checks.items() if each and each["problems"]}
+
+
 def forget(workspace: Workspace, name: str) -> None:
     for path in (findings_file(workspace, name), faults_file(workspace, name)):
         path.unlink(missing_ok=True)

@@ -16,9 +16,7 @@ from culicast.core.schema import Column, Schema
 from culicast.core.tables import without_positions
 from culicast.lifecycle.inputs import findings
 from culicast.lifecycle.inputs.comparison import Loss
-from culicast.lifecycle.inputs.findings import findings_file as findings_file
 from culicast.lifecycle.inputs.suites import Check, run_suite
-from culicast.lifecycle.inputs.suites import data_docs as data_docs
 from culicast.lifecycle.storage import content_hash
 from culicast.lifecycle.workspace import Workspace
 

@@ -15,7 +15,7 @@ from rasterio.crs import CRS
 from culicast.core.errors import InputError
 from culicast.core.rasters import MAX_PIXELS, SPARSE_PIXELS, Grid
 from culicast.sources.granule import SINUSOIDAL
-from culicast.wnv.granules.isolation import allow
+from culicast.wnv.granules.damage import allow
 from culicast.wnv.granules.names import spelled
 
 MODIS_RADIUS = 6371007.181

@@ -15,9 +15,9 @@ from culicast.core.errors import InputError, some
 from culicast.sources.granule import NDVI, PRODUCTS, SENSORS, Granule, last_day, named
 from culicast.wnv.granules import names
 from culicast.wnv.granules.containers import field_names, twin_of
+from culicast.wnv.granules.damage import isolated, naming
 from culicast.wnv.granules.dates import date_in
 from culicast.wnv.granules.fields import matching
-from culicast.wnv.granules.isolation import isolated, naming
 from culicast.wnv.granules.names import GEOTIFF, LST, NETCDF
 from culicast.wnv.granules.products import FIELDS, product_of
 

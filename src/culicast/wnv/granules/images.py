@@ -9,8 +9,8 @@ from culicast.core.errors import InputError
 from culicast.core.rasters import Raster
 from culicast.sources.granule import Granule
 from culicast.wnv.granules.containers import read_field, read_quality
+from culicast.wnv.granules.damage import isolated
 from culicast.wnv.granules.fields import Field
-from culicast.wnv.granules.isolation import isolated
 from culicast.wnv.granules.products import FIELDS, product_of
 from culicast.wnv.granules.units import check_fills, decode, settle
 

@@ -15,11 +15,11 @@ from culicast.core.rasters import Grid, Image
 from culicast.sources.granule import LST_DAY, LST_NIGHT, NDVI, SOIL_MOISTURE, Granule
 from culicast.wnv.cube.layers import DATED, MOST_IMPOSSIBLE
 from culicast.wnv.granules.containers import read_field
+from culicast.wnv.granules.damage import isolated
 from culicast.wnv.granules.dates import without_dates
 from culicast.wnv.granules.fields import Field
 from culicast.wnv.granules.folder import nothing_in, survey
 from culicast.wnv.granules.images import physical_values
-from culicast.wnv.granules.isolation import isolated
 from culicast.wnv.granules.jumps import Sample, check_jumps, thinned
 from culicast.wnv.granules.names import GEOTIFF
 from culicast.wnv.granules.products import FIELDS

@@ -19,9 +19,9 @@ from culicast.core.rasters import MAX_PIXELS, Bounds, Grid, Image, Raster
 from culicast.sources.granule import BUILT_UP, ELEVATION, LAND_COVER, Granule
 from culicast.wnv.granules import legends
 from culicast.wnv.granules.containers import opened_band
+from culicast.wnv.granules.damage import isolated, naming
 from culicast.wnv.granules.fields import Field, admit, check_size, place
 from culicast.wnv.granules.gdal import has_mask, unit_of
-from culicast.wnv.granules.isolation import isolated, naming
 from culicast.wnv.granules.names import CORINE, IMPERVIOUSNESS, WORLDCOVER, spelled
 from culicast.wnv.granules.products import Encoding
 from culicast.wnv.granules.units import USUAL_FILLS, check_fills, decode

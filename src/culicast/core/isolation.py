@@ -1,7 +1,8 @@
 """Reading users' files in child processes, with limits on time and memory.
 
-On a damaged file, HDF4, HDF5 and GDAL may abort, loop for ever or ask for all the memory. Only
-another process can survive that and name the file. Children are reused, as one is slow to start.
+On a damaged file, or a small one that unpacks to a huge one, the libraries that read rasters,
+workbooks and Parquet may abort, loop for ever or ask for all the memory. Only another process can
+survive that and name the file. Children are reused, as one is slow to start.
 """
 
 import atexit
@@ -20,12 +21,9 @@ from culicast.core.errors import CulicastError, InputError
 
 Result = TypeVar("Result")
 
-# To open a file, and then for each pixel.
-CPU_SECONDS, _CPU_SECONDS_PER_PIXEL = 10.0, 0.5e-6
-_BYTES, _BYTES_PER_PIXEL = 512 << 20, 40
+CPU_SECONDS, BYTES = 10.0, 512 << 20  # to open a file; its reader may `allow` more
 _WAITING_SECONDS = 600  # a deadlock uses no CPU, but neither does a slow network drive
 _IDLE_SECONDS = 20
-_AGAIN = "download or export it again"
 _TOO_SLOW = "reading it does not end"
 _CAUSES = {-signal.SIGPROF: _TOO_SLOW, -signal.SIGALRM: _TOO_SLOW}
 
@@ -33,28 +31,27 @@ _idle: list["_Child"] = []
 _limits: tuple[float, int] | None = None  # in a child: the CPU seconds and bytes to open its file
 
 
+class ReaderError(InputError):
+    """What went wrong in a library. The caller knows what that means for its kind of file."""
+
+
 @contextmanager
-def naming(name: str) -> Iterator[None]:
-    """Turn whatever goes wrong with a file into an error that names it."""
+def explained() -> Iterator[None]:
     try:
         yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from error
     except CulicastError:
         raise
     except MemoryError as error:
-        raise InputError(
-            f"{name}: it is corrupt, or too large for the memory; {_AGAIN}, cropped to the region"
-        ) from error
+        raise ReaderError("it is too large for the memory") from error
     except (FileNotFoundError, PermissionError) as error:
-        raise InputError(f"{name}: {error.strerror}; check that it is there to read") from error
+        raise InputError(f"{error.strerror}; check that it is there to read") from error
     except Exception as error:  # the libraries raise every kind for a damaged file
-        raise _corrupt(name, " ".join(str(error.__cause__ or error).split())[:200]) from error
+        raise ReaderError(" ".join(str(error.__cause__ or error).split())[:200]) from error
 
 
-def isolated(name: str, read: Callable[..., Result], path: Path, *arguments: object) -> Result:
-    """`read(path, *arguments)` in a child process. Any failure is an error that gives `name`."""
-    request = name, CPU_SECONDS, read, path.absolute(), arguments
+def isolated(read: Callable[..., Result], path: Path, *arguments: object) -> Result:
+    """`read(path, *arguments)` in a child process. Any failure is an `InputError`."""
+    request = CPU_SECONDS, read, path.absolute(), arguments
     try:
         child = _idle.pop()
     except IndexError:
@@ -64,7 +61,7 @@ def isolated(name: str, read: Callable[..., Result], path: Path, *arguments: obj
         child = _Child()  # it had idled out, or an earlier file may have done the damage
         answer = child.ask(request)
     if answer is None:
-        raise _corrupt(name, _CAUSES.get(child.status, "reading it crashes"))
+        raise ReaderError(_CAUSES.get(child.status, "reading it crashes"))
     _idle.append(child)
     result, error = answer
     if error:
@@ -72,20 +69,15 @@ def isolated(name: str, read: Callable[..., Result], path: Path, *arguments: obj
     return result
 
 
-def allow(pixels: int) -> None:
-    """In a child, renew the limits, with room for this many pixels."""
+def allow(seconds: float, room: int) -> None:
+    """In a child, renew the limits, with this much more CPU time and this many more bytes."""
     if _limits is None:
         return
-    seconds = _limits[0] + pixels * _CPU_SECONDS_PER_PIXEL
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    signal.setitimer(signal.ITIMER_REAL, seconds + _WAITING_SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, _limits[0] + seconds)
+    signal.setitimer(signal.ITIMER_REAL, _limits[0] + seconds + _WAITING_SECONDS)
     _, most = resource.getrlimit(resource.RLIMIT_AS)
-    wanted = _limits[1] + pixels * _BYTES_PER_PIXEL
+    wanted = _limits[1] + room
     resource.setrlimit(resource.RLIMIT_AS, (min(wanted, most) if most > 0 else wanted, most))
-
-
-def _corrupt(name: str, cause: str) -> InputError:
-    return InputError(f"{name}: it is cut off or corrupt ({cause}); {_AGAIN}")
 
 
 class _Child:
@@ -100,11 +92,12 @@ class _Child:
                 "OPENBLAS_NUM_THREADS": "1",
                 "GDAL_NUM_THREADS": "1",
                 "GDAL_CACHEMAX": "64",
+                "ARROW_DEFAULT_MEMORY_POOL": "system",  # its own would reserve all that is allowed
             },
             start_new_session=True,  # Ctrl-C is for the parent, whose end closes the pipe
         )
-        if self.ask(("", CPU_SECONDS, str, Path("/"), ())) is None:
-            raise CulicastError(f"The reader of rasters did not start (status {self.status})")
+        if self.ask((CPU_SECONDS, str, Path("/"), ())) is None:
+            raise CulicastError(f"The reader of files did not start (status {self.status})")
 
     def ask(self, request: object) -> Any:
         """None if it has died."""
@@ -147,12 +140,12 @@ def serve() -> None:
     requests = os.fdopen(0, "rb")
     while requests.peek(1):
         signal.alarm(0)
-        name, seconds, read, path, arguments = pickle.load(requests)
+        seconds, read, path, arguments = pickle.load(requests)
         held = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
         try:
-            with naming(name):
-                _limits = seconds, held + _BYTES + path.stat().st_size
-                allow(0)
+            with explained():
+                _limits = seconds, held + BYTES + path.stat().st_size
+                allow(0, 0)
                 answer: object = read(path, *arguments), None
         except CulicastError as error:
             answer = None, error
