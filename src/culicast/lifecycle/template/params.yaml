@@ -26,6 +26,7 @@ ray:
   autoscaling: false
 
 schedule:
+  # Also the zone whose day counts where a time in the data states its own.
   timezone: UTC
   # Cron lines; an empty one means never. Retraining trains nothing where nothing has changed.
   ingest: 0 4 * * *
@@ -134,7 +135,8 @@ containers:
   recipe: best
   # The share of containers with pupae that the threshold is set to reach.
   sensitivity: 0.8
-  # Columns to use although they look like an id or seem to give the answer away.
+  # Columns to use although they look like an id, seem to give the answer away, or are new and
+  # bring a large gain.
   trusted: []
   folds: 5
   candidates: [network, logistic, trees]
