@@ -35,7 +35,9 @@ def test_without_a_token_only_the_login_and_health_answer(visitor, workspace):
     routes = stranger.app.openapi()["paths"]
     assert len(routes) > 12
     for route in routes.keys() - {"/login"}:
-        path = route.format(model=MODEL, number=1, action="promote", command="run", path="x")
+        path = route.format(
+            model=MODEL, number=1, action="promote", command="run", path="x", name="x"
+        )
         for method in routes[route]:
             assert stranger.request(method, path).status_code == 401, path
     assert stranger.get("/?token=wrong").status_code == 401

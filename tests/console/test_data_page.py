@@ -31,7 +31,7 @@ def test_each_failure_replaces_the_last(after_reading, operator, generated):
     bad = "2023-02-30,G01,bird,1\n" * 6 + "2023-08-01,=G99,cat,-2\n"
     card = after_reading(good + bad)
     expected = [(str(first + at), "date", "2023-02-30") for at in range(6)]
-    expected += [(str(first + 6), *cell) for cell in (("host", "cat"), ("count", "-2.0"))]
+    expected += [(str(first + 6), *cell) for cell in (("host", "cat"), ("count", "-2"))]
     expected += [(str(first + 6), "area", "=G99")]
     rows = [list(row.stripped_strings) for row in card.select("details tr")]
     assert "failed" in card.h2.text

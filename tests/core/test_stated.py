@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -45,6 +46,9 @@ def test_one_clear_date_settles_the_order_and_a_slip_does_not():
         ("Aug 9, 2022 11:10 PM GMT", "Europe/Rome", "2022-08-10"),
         ("2022-08-10T01:00:00+02:00", "America/Sao_Paulo", "2022-08-09"),
         (datetime(2022, 8, 9, 23, tzinfo=UTC), "Europe/Rome", "2022-08-10"),
+        ("2022-08-09 23:10:00 +0000 UTC", "Europe/Rome", "2022-08-10"),
+        ("19/08/2022 23h10 (UTC)", "Europe/Rome", "2022-08-20"),
+        ("9999-12-31T23:59:59Z", "Europe/Rome", "9999-12-31"),
         ("2022-08-09 23:10", "Europe/Rome", "2022-08-09"),
         ("2022-08-10T00:30:00+02:00", "UTC", "2022-08-10"),
         ("2022-08-10T00:00:00Z", "America/Chicago", "2022-08-10"),
@@ -60,6 +64,12 @@ def test_any_offset_gives_the_same_day(moment, quarters):
     typed = moment.astimezone(timezone(timedelta(minutes=15 * quarters))).isoformat()
     local = moment.astimezone(ZoneInfo("Europe/Rome")).date()
     assert days(typed, timezone="Europe/Rome") == [str(local)]
+
+
+def test_a_header_may_state_the_zone():
+    cells = pd.Series(["2022-08-09 23:10", datetime(2022, 8, 9, 23)], name="Date (UTC)")
+    parsed = parse_column(cells, Column("date", "date"), Spelling(timezone="Europe/Rome"))
+    assert parsed.dt.date.tolist() == [date(2022, 8, 10)] * 2
 
 
 def test_a_dash_is_negative_only_beside_a_plus():
@@ -92,6 +102,17 @@ def test_a_word_for_no_value_is_not_the_default(read, word):
     with pytest.raises(InputError, match=r"row 3 .* could be 0, or 1"):
         read(text)
     assert read(text, values={"count": {word: "0"}})["count"].fillna(-1).tolist() == [2, 0, -1]
+
+
+def test_a_workbooks_error_is_not_the_default_and_is_no_id(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["site", "count"], ["#REF!", 2], ["a", "#DIV/0!"]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    schema = Schema("sample", (Column("site"), SCHEMA.column("count")))
+    with pytest.raises(TableError, match=r"row 3 .* could be 0, or 1") as caught:
+        read_table(tmp_path / "t.xlsx", schema)
+    assert caught.value.table["site"].isna().tolist() == [True, False]
 
 
 def test_the_faults_of_all_columns_come_at_once(read):

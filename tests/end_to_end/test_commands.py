@@ -80,6 +80,7 @@ def test_noise_fails_the_run_and_operators_can_override_and_undo(root):
     detections = pd.read_csv(path)
     areas = pd.read_parquet(root / "data" / "areas.parquet")
     with_noise_labels(detections, areas).to_csv(path, index=False)
+    culicast("-C", root, "add", "detections", path, "--force")
     culicast("-C", root, "set", "promotion=auto")
     assert "version 2 failed the gate" in culicast("-C", root, "run", MODEL).stdout
     state = answer(root, "status")

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from culicast.containers.model import SURVEY
 from culicast.core.areas import AREAS
 from culicast.core.errors import InputError, RefusedError
 from culicast.core.schema import Spelling
@@ -14,6 +15,7 @@ from culicast.lifecycle.inputs.comparison import losses
 from culicast.lifecycle.inputs.findings import last_checks
 from culicast.lifecycle.inputs.ingestion import add_input, read_input, stored
 from culicast.lifecycle.inputs.origins import Origin, read_origins, record_origin
+from culicast.lifecycle.inputs.rolling import gap_notes
 from culicast.lifecycle.inputs.suites import data_docs
 from culicast.lifecycle.storage import save_input
 from culicast.wnv.inputs import DETECTIONS, WEATHER
@@ -43,7 +45,7 @@ def newly_positive(rows):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda rows: rows[~last_weeks(rows)], r"ends on 2024-07-\d\d, and \d+ stored rows go on"),
+        (lambda rows: rows[~last_weeks(rows)], r"only to 2024-07-\d\d, and \d+ stored ones go"),
         (lambda rows: pd.concat([rows[~last_weeks(rows)], rows.tail(1)]), "in the three weeks to"),
         (lambda rows: rows[rows["date"].dt.year > 2019], r"stored rows, dated 2019-.* to 2019-"),
         (lambda rows: rows[rows["host"] != "equid"], "all rows with the host equid"),
@@ -60,6 +62,24 @@ def test_what_has_vanished_from_detections_is_named(tables, damage, message):
 def test_a_lost_result_column_would_turn_every_test_positive(tables):
     rows = tables["detections"]
     assert "column result" in refusals(DETECTIONS, rows.assign(result=rows.index % 3 > 0), rows)
+
+
+def test_negatives_do_not_hide_the_loss_of_the_latest_positives(tables):
+    rows = tables["detections"].assign(result=True)
+    rows = pd.concat([rows, *[rows.tail(1).assign(result=False)] * 500], ignore_index=True)
+    cut = rows[~(rows["result"] & (rows["date"] == rows["date"].max()))]
+    assert "has positive rows only to" in refusals(DETECTIONS, rows, cut)
+    assert not refusals(DETECTIONS, rows, rows.assign(count=1.0))
+
+
+def test_a_survey_may_drop_a_column_but_not_its_labels_or_most_predictors():
+    predictors = {f"x{at}": "a" for at in range(8)}
+    survey = pd.DataFrame({"pupae": np.arange(100.0) % 3, "larvae": "no", **predictors})
+    assert not refusals(SURVEY, survey, survey.drop(columns=["x0", "larvae"]), ignore=("larvae",))
+    assert "column x2, x3" in refusals(SURVEY, survey, survey.iloc[:, :4])
+    assert "column x1 (0 left" in refusals(SURVEY, survey, survey.assign(x1=None))
+    unlabelled = survey.assign(pupae=survey["pupae"].head(30))
+    assert "column pupae (30 left" in refusals(SURVEY, survey, unlabelled)
 
 
 @given(st.integers(0, 10**6))
@@ -79,6 +99,10 @@ def test_weather_and_areas_are_compared_too(tables):
     assert "with the area G07" in refusals(WEATHER, weather, weather[weather["area"] != "G07"])
     assert "column rain" in refusals(WEATHER, weather, tables["weather"])
     assert not refusals(WEATHER, weather, tables["weather"], ignore=("Rain",))
+    blank = weather.assign(
+        rain=weather["rain"].mask(last_weeks(weather) & (weather["area"] == "G02"))
+    )
+    assert "latest rain in the area G02" in refusals(WEATHER, weather, blank)
     degrees = weather["temperature"]
     assert "another unit" in refusals(WEATHER, weather, weather.assign(temperature=degrees + 273))
     assert not refusals(WEATHER, weather, weather.assign(temperature=degrees + 0.2))
@@ -100,14 +124,14 @@ def feed(empty, tables, tmp_path):
 def test_a_cut_export_is_refused_by_the_suite_until_it_is_forced(empty, tables, feed):
     rows = tables["detections"]
     origin = Origin(location=feed(rows[~last_weeks(rows)]))
-    with pytest.raises(RefusedError, match=r"(?s)ends on 2024-07.*--force"):
+    with pytest.raises(RefusedError, match=r"(?s)only to 2024-07.*--force"):
         read_input(empty, "detections", tables["areas"])
     check = last_checks(empty)["detections"]
-    assert "ends on" in " ".join(check["problems"])
-    assert "lost latest dates" in (data_docs(empty).parent / check["page"]).read_text()
+    assert "only to" in " ".join(check["problems"])
+    assert "lost latest rows" in (data_docs(empty).parent / check["page"]).read_text()
     assert len(stored(empty, "detections")) == len(rows)
 
-    assert "ends on" in " ".join(add_input(empty, "detections", origin, force=True).warnings)
+    assert "only to" in " ".join(add_input(empty, "detections", origin, force=True).warnings)
     assert len(stored(empty, "detections")) == (~last_weeks(rows)).sum()
     feed(rows.head(100))  # forcing holds for once
     with pytest.raises(RefusedError):
@@ -118,7 +142,8 @@ def test_a_rolling_export_keeps_the_history(empty, tables, feed):
     rows = tables["detections"]
     later = rows.tail(2).assign(date=pd.Timestamp("2024-08-30"), result=[True, False])
     recent = pd.concat([rows[last_weeks(rows)].assign(result=True), later])
-    add_input(empty, "detections", Origin(location=feed(recent), rolling=True))
+    assert "no row between" in gap_notes(DETECTIONS, rows, later)[0]
+    assert not add_input(empty, "detections", Origin(location=feed(recent), rolling=True)).notes
     whole = stored(empty, "detections")
     assert (len(whole), whole["result"].sum()) == (len(rows) + 2, len(rows) + 1)
     assert read_origins(empty)["detections"].rolling

@@ -60,8 +60,8 @@ def test_sources_are_tried_without_showing_their_secrets(empty, monkeypatch):
         for name, origin in origins.items():
             record_origin(empty, name, origin)
         found = findings(empty)
-    assert found["areas"] == f"ok: {url}/good.csv can be read"
-    assert found["detections"].startswith(f"failed: {url}/bad.csv answered 403")
+    assert found["areas"] == f"ok: {url} can be read"
+    assert found["detections"].startswith(f"failed: {url} answered 403")
     assert found["weather from open-meteo"].startswith(f"failed: {url}/meteo answered 503")
     assert found["rasters from modis"].startswith("ok")
     assert found["rasters from copernicus"].endswith("set CDSE_USERNAME and CDSE_PASSWORD")

@@ -95,6 +95,19 @@ def test_a_url_is_read_anew_and_its_secrets_stay_out_of_git(workspace):
     assert [(p.parent.name, p.stat().st_mode & 0o777) for p in holders] == [("secrets", 0o600)]
 
 
+@pytest.mark.parametrize(
+    ("location", "shown"),
+    [
+        ("https://me:pass@host:8443/s/a@b/c#d", "https://host:8443"),
+        ("https://me:pa/ss@host/x", "https://"),
+        ("s3://KEY:SEC/RET@bucket/key", "s3://"),
+        ("s3://bucket/a/key.csv?signature=1", "s3://bucket/a/key.csv"),
+    ],
+)
+def test_what_is_shown_of_an_address(location, shown):
+    assert Origin(location=location).shown == shown
+
+
 def test_a_url_that_stands_whole_in_the_sources_moves_to_the_secrets(empty):
     url = "https://example.invalid/s/hunter2/download"
     (empty.root / "sources.yaml").write_text(f"weather:\n  location: {url}\n")

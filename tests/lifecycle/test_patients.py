@@ -20,6 +20,7 @@ from helpers import MODEL, PROGRAMS
         "date,host,lon,lat\n2023-08-01,human,-29.314159°W,39.5\n2023-08-01,human,229.314159,39.5",
         "date,host,lon,lat\n2023-08-01,humna,-29.314159,139.314159\n2023-08-01,-29.314159,39.5,",
         "2023-08-01,human,-29.314159,39.5\n",
+        "2023-08-01,human,29°18'31.4159 W,39.5/29.314159\n",
     ],
 )
 def test_no_refusal_quotes_a_position(empty, inputs, tmp_path, text):
@@ -27,7 +28,7 @@ def test_no_refusal_quotes_a_position(empty, inputs, tmp_path, text):
     (tmp_path / "cases.csv").write_text(text)
     with pytest.raises(InputError) as caught:
         add_input(empty, "detections", Origin(location=str(tmp_path / "cases.csv")))
-    assert "314159" not in str(caught.value)
+    assert "4159" not in str(caught.value)
     assert not [p for p in empty.root.rglob("*") if p.is_file() and b"9.314159" in p.read_bytes()]
 
 

@@ -28,7 +28,7 @@ def faulty(name, values, changes=(), unit=None):
         ("aria", CELSIUS, [-99, 9999.9, 298.2, 32767, 9.969e36]),
         ("tmax", CELSIUS + 273.15, [25, -999.9]),
         ("tmax", CELSIUS * 1.8 + 32, [298.2, -99.9, 9999.9]),
-        ("chuva", RAIN, [-1, -99.9, 999.9]),
+        ("chuva_acumulada", RAIN, [-1, -99.9, 999.9]),
         ("humidity", CELSIUS + 60, [-5, 655, 999]),
     ],
 )
@@ -47,6 +47,8 @@ def test_stand_ins_and_other_units_are_found_by_row(name, values, wrong):
         ("rain", RAIN, 300),
         ("tmax", (CELSIUS * 10).round(), 390),
         ("rain_anomaly", NOISE, -20),
+        ("drainage", NOISE, -20),
+        ("humidex", CELSIUS, -3),
         ("surface_temperature", CELSIUS, 66),
     ],
 )
@@ -56,6 +58,7 @@ def test_real_extremes_pass(name, values, real):
 
 def test_a_year_in_fahrenheit_is_found_and_a_stated_unit_is_held_to():
     assert faulty("temp", np.where(DAYS.year == 2022, CELSIUS * 1.8 + 32, CELSIUS))
+    assert faulty("temp", CELSIUS * 1.8 + 32, {200: 25}) == [200]
     assert faulty("x", CELSIUS * 1.8 + 32, unit="°C")
     assert not faulty("x", CELSIUS * 1.8 + 32, unit="°F")
 

@@ -34,6 +34,11 @@ def read(tmp_path):
         ("col7", "+|-"),
         ("col7", "P|N"),
         ("col7", "igen|nem"),
+        ("col7", "+|-|?|+"),
+        ("col7", "T|F"),
+        ("col7", "+ve|-ve"),
+        ("col7", "Virus rilevato|Virus non rilevato"),
+        ("col7", "|".join(f"positivo (Ct {ct})|negativo" for ct in range(60))),
     ],
 )
 def test_a_column_that_may_hold_results_is_not_left_unread(read, name, cells):
@@ -55,6 +60,8 @@ def test_a_column_that_may_hold_results_is_not_left_unread(read, name, cells):
         ("notes", "|-"),
         ("notes", "the owner says that last year was negative|"),
         ("age", "0|71"),
+        ("role", "rilevatore|detector"),
+        ("result id", "|".join(map(str, range(60)))),
     ],
 )
 def test_other_columns_need_no_option(read, name, cells):
@@ -70,5 +77,7 @@ def test_words_of_any_language_can_be_explained(read):
 def test_a_column_of_counts_or_with_no_name_is_not_left_unread(read):
     with pytest.raises(InputError, match="--column count=nuovi_casi"):
         read("nuovi_casi", "0|3")
+    with pytest.raises(InputError, match="--column count=casos_confirmados"):
+        read("casos_confirmados", "0|3|2")
     with pytest.raises(InputError, match=r"column number 4 may be that\. Name it result"):
         read("", "neg|pos")

@@ -86,7 +86,7 @@ class _Distinct:
     """
 
     def __init__(self, columns: Sequence[pd.Series]) -> None:
-        self._columns = columns
+        self._columns, self.names = columns, [str(cells.name) for cells in columns]
         self._codes, found = zip(*map(pd.factorize, columns), strict=True)
         self._starts = np.cumsum([0, *map(len, found)])
         self.cells = pd.Series(found[0].append(list(found[1:])))
@@ -109,8 +109,8 @@ class _Distinct:
         for at in np.unique(self.owners[new]):
             cells, own = self._columns[at], new[self._starts[at] : self._starts[at + 1]]
             found = cells[np.append(own, False)[self._codes[at]]]
-            told = f"{cells.name} {problem.replace('{name}', str(cells.name))}"
-            self.faults.append(Fault(told, str(cells.name), found))
+            name = self.names[at]
+            self.faults.append(Fault(f"{name} {problem.replace('{name}', name)}", name, found))
 
     def spread(self, values: pd.Series) -> list[pd.Series]:
         """A value for each distinct cell -> the columns, with refused cells empty."""
@@ -146,7 +146,7 @@ def have_numbers(columns: Sequence[pd.Series]) -> NDArray[np.bool_]:
 
 def _texts(_: _Distinct, cells: pd.Series, column: Column, spelling: Spelling) -> pd.Series:
     values = cells.map(as_text).astype("str")
-    values = values.where(values != "")
+    values = values.mask(values.isin(["", "#N/A", "#N/D"]))
     if column.kind == "word":
         values = values.map(lambda v: column.words.get(plain(v), v), na_action="ignore")
     return values.astype("str")
@@ -318,18 +318,18 @@ def _dates(among: _Distinct, cells: pd.Series, column: Column, spelling: Spellin
         values.isna() & cells.index.isin(rest.index),
         "is not a date like the column's others; write it as 2023-07-28",
     )
-    return _in_zone(values, cells, spelling.timezone)
+    return _in_zone(values, cells, spelling.timezone, among.names[0])
 
 
-def _in_zone(days: pd.Series, cells: pd.Series, zone: str) -> pd.Series:
+def _in_zone(days: pd.Series, cells: pd.Series, zone: str, header: str) -> pd.Series:
     """A time that states its zone falls on the day that it then was in ours."""
     if zone == "UTC":  # the default, which says nothing of where the data are from
         return days
+    stated = " utc" if re.search(r"(?i)(?<![a-z])(utc|gmt)(?![a-z+-])", header) else ""
     clocks = {
         at: clock
-        for at, cell in cells[days.notna()].items()
-        if (clock := cell.timetz() if isinstance(cell, datetime) else zoned_time(as_text(cell)))
-        and clock.tzinfo
+        for at, cell in cells[days.dt.year.between(2, 9998)].items()  # a day more would overflow
+        if (clock := zoned_time(as_text(cell)) or zoned_time(as_text(cell) + stated))
     }
     # Programs write a bare day as midnight, in whatever zone.
     if all(clock.replace(tzinfo=None) == time() for clock in clocks.values()):

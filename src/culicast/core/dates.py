@@ -18,9 +18,9 @@ _WEEKDAY = re.compile(r"^[^\d\s]+ (?=\d+([-/.])\d+\1\d)")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})[-/. ]+(\d{1,2})[-/. ]+(\d{1,4})\.?")
 _YEAR_LAST = re.compile(r"(\d{1,2})(\d\d)((?:19|20)\d\d)")  # a spreadsheet drops its first zero
 _ZONED_TIME = re.compile(
-    r"(?<![\d:+-])(?P<hour>\d{1,2}):(?P<minute>\d\d)(:(?P<second>\d\d)([.,]\d+)?)?"
-    r" ?(?P<half>[ap]m)? ?(?=[zug+-])(z|utc|gmt)? ?"
-    r"((?P<sign>[+-])(?P<hours>[01]?\d)(:?(?P<minutes>[0-5]\d))?)?($| ?[(\[])"
+    r"(?<![\d:+-])(?P<hour>\d{1,2})[:h](?P<minute>\d\d)(:(?P<second>\d\d)([.,]\d+)?)?"
+    r" ?(?P<half>[ap]m)? ?\(?(?=z|utc|gmt|[+-]\d)(z|utc|gmt)? ?"
+    r"((?P<sign>[+-])(?P<hours>[01]?\d)(:?(?P<minutes>[0-5]\d))?)?(?![\w:+-])"
 )
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 _LONGEST = 80

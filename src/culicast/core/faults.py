@@ -9,7 +9,7 @@ import pandas as pd
 from culicast.core.errors import InputError, name_rows, some
 
 _MOST_LINES = 20
-_COORDINATE = re.compile(r"(?<!\d)(?<!\d[./])\d{1,3}[.,]\d{3,}(?!\d|\.\d)")
+_COORDINATE = re.compile(r"(?<!\d)(?<!\d\.)\d{1,3}([.,]\d{3,}(?!\d|\.\d)| ?[°º][^a-zA-Z,]*\d)")
 
 
 @dataclass(frozen=True)

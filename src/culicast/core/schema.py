@@ -29,8 +29,8 @@ class Column:
     not_before: str | None = None  # another date column
     words: Mapping[str, str] = field(default_factory=dict)  # for "word": spelling -> meaning
     default: float | bool | None = None  # what every row has, if the file lacks the column
-    # Whether a column of another name, given with its distinct cells, may be this one.
-    resembled_by: Callable[[str, Sequence[object]], bool] | None = None
+    # Whether a column of another name, given with its cells, may be this one.
+    resembled_by: Callable[[str, pd.Series], bool] | None = None
     private: bool = False  # no message quotes its cells
 
 

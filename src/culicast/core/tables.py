@@ -133,7 +133,7 @@ def _mistaken_for_absent(column: Column, unread: Mapping[int, pd.Series]) -> Ite
     """Where a default would stand in for what the file may say under another name."""
     for at, cells in unread.items() if column.resembled_by else ():
         name = str(cells.name)
-        if column.resembled_by and column.resembled_by(name, list(cells.astype("str").unique())):
+        if column.resembled_by and column.resembled_by(name, cells):
             remedy = (
                 f"Read it with --column {quote(f'{column.name}={name}')} or, if it is something "
                 f"else, leave it out with --ignore {quote(name)}"

@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow.parquet
-from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, PasswordError
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    PasswordError,
+)
 
 from culicast.core import isolation
 from culicast.core.errors import InputError, some
@@ -16,6 +22,7 @@ from culicast.core.errors import InputError, some
 Result = TypeVar("Result")
 Rows = dict[int, list[Any]]  # by their numbers in the sheet; empty ones are left out
 
+NOT_AVAILABLE = "#N/A"  # for any error: it has no value, but is not an empty cell
 _ROOM_PER_BYTE, _SECONDS_PER_BYTE = 200, 20e-6
 
 
@@ -84,7 +91,9 @@ def _rows(book: CalamineWorkbook, name: str) -> Rows:
         merged = sheet.merged_cell_ranges
     except MergedCellsNotSupported:
         sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for row in (row for row in rows if CellError in map(type, row)):
+        row[:] = [NOT_AVAILABLE if isinstance(cell, CellError) else cell for cell in row]
     for (top, left), (bottom, right) in merged:
         for row in rows[top + 1 : bottom + 1]:
             if left == right < len(row):

@@ -12,6 +12,9 @@ from culicast.core.grids import check_size
 from culicast.core.tables import about
 from culicast.sources import s3
 
+_GEODATA = (
+    "csv fgb geojson geojsonl geoparquet gml gpkg json kml kmz parquet shp shz sqlite topojson zip"
+).split()
 _SHAPEFILE_COMPANIONS = (".dbf", ".shx", ".prj", ".cpg")
 
 
@@ -24,9 +27,11 @@ def without_secrets(location: str) -> str:
     scheme, remote, rest = location.partition("://")
     if not remote:
         return location
-    if scheme.lower() == "s3":
-        return re.sub(r"(?<=://)[^/]*@|\?.*", "", location)
-    return f"{scheme}://{re.split(r'[/?#]', rest)[0].rpartition('@')[2]}"
+    host = re.split(r"[/?#]", rest)[0].rpartition("@")[2]
+    if not re.fullmatch(r"([\w.-]*|\[[\w:.]+\])(:\d+)?", host):  # a password may have a slash
+        return f"{scheme}://"
+    key = re.search(r"/[^?]*|$", rest) if scheme.lower() == "s3" else None
+    return f"{scheme}://{host}{key[0] if key else ''}"
 
 
 @contextmanager
@@ -40,7 +45,7 @@ def fetched(location: str) -> Iterator[Path]:
     name = PurePosixPath(urlsplit(location).path)
     with scratch() as folder:
         # GDAL goes by the suffix. Anything else after a dot may be the end of a token.
-        suffix = name.suffix if re.fullmatch(r"\.[A-Za-z]{2,10}", name.suffix) else ""
+        suffix = name.suffix if name.suffix.lower()[1:] in _GEODATA else ""
         path = Path(folder, "download").with_suffix(suffix)
         _download(location, path)
         if name.suffix == ".shp":

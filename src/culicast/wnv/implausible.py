@@ -14,15 +14,16 @@ from culicast.core.units import UNITS
 Cells = NDArray[np.bool_]
 
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 9) for part in range(4)]
-_STAND_INS = np.array([*_NINES, 999.8, 8888, 32766, 32767, 32768, 65535])
-_HUGE = 1e15
+_STAND_INS = np.array([*_NINES, 88.8, 888.8, 999.8, 8888, 8888.8, 32766, 32767, 32768, 65535])
+_HUGE = 1e10
 _TEMPERATURE = re.compile(r"temp(?!o)|(^|_)t_?(min|max|mean|avg|med|air|2m)|^t(mp|as|[gnx])?$|dew")
-_RAIN = re.compile(r"pre?ci?p|rain|piogg|chuva|lluvia|pluvi|^ppt")
-_HUMIDITY = re.compile(r"umid|umed|^(rh|ur)(_|$)")
+_RAIN = re.compile(r"(^|[\W_])(pre?ci?p|rain|piogg|chuva|lluvia|pluvi|ppt)")
+_HUMIDITY = re.compile(r"umid(it|ade)|humedad|^(rh|ur)(_|$)")
 # These are not the quantity that their name also has.
-_DERIVED = re.compile(r"anom|dif|delta|change|range|trend|index|indice|sum|cum|days|[sz]core|std")
+_DERIVED = re.compile(r"anom|dif|delta|change|range|trend|index|indice|[sz]core|std|b[ai]lan|defic")
+_SUMMED = re.compile(r"sum|cum|days")
 _HOT_GROUND = re.compile(r"surf|superf|soil|suolo|solo|skin|lst")
-_AIR = {"°C": (-90, 60), "°F": (-130, 140), "K": (180, 335)}
+_AIR = {"°C": (-70, 60), "°F": (-95, 140), "K": (200, 335)}
 _GROUND = {"°C": (-90, 85), "°F": (-130, 185), "K": (180, 360)}
 _COOL_C, _COOL_SHARE = 40, 0.1
 
@@ -56,7 +57,13 @@ def _in_variable(
     values = np.where(gaps, np.nan, values)
     if _DERIVED.search(name) or np.isnan(values).all():
         return
-    if unit in _AIR or _TEMPERATURE.search(name) or _mixes_kelvins(values):
+    if _RAIN.search(name):
+        yield values < -0.5, "cannot be negative; correct it, or empty the cell"  # models round
+    elif _SUMMED.search(name):
+        return
+    elif _HUMIDITY.search(name):
+        yield (values < 0) | (values > 110), "must be from 0 to 100; correct it, or empty the cell"
+    elif unit in _AIR or _TEMPERATURE.search(name) or _mixes_kelvins(values):
         scale = unit if unit in _AIR else _scale(values, months)
         if scale is not None:
             low, high = (_GROUND if _HOT_GROUND.search(name) else _AIR)[scale]
@@ -64,13 +71,9 @@ def _in_variable(
                 "" if unit else f", or state the column's unit in its name, as in '{name} (°F)'"
             )
             yield (
-                (values < low) | (values > high),
+                (values < low) | (values > high) | _summer_frosts(values, months, scale, unit),
                 f"cannot be a temperature in {scale}, like the column's others; correct it{stated}",
             )
-    elif _RAIN.search(name):
-        yield values < -0.5, "cannot be negative; correct it, or empty the cell"  # models round
-    elif _HUMIDITY.search(name):
-        yield (values < 0) | (values > 110), "must be from 0 to 100; correct it, or empty the cell"
 
 
 def _stand_ins(values: Floats) -> Cells:
@@ -81,7 +84,9 @@ def _stand_ins(values: Floats) -> Cells:
     rest = values[~(suspect | certain | np.isnan(values))]
     if not len(rest):
         return certain | (suspect & ((values < 0) | (values > 9_000)))
-    return certain | (suspect & ((values < 2 * min(rest.min(), 0)) | (values > 3 * rest.max())))
+    # A few dry days do not show that 99 mm is no storm.
+    high = 3 * rest.max() if len(rest) > 100 else max(3 * rest.max(), 100)
+    return certain | (suspect & ((values < 2 * min(rest.min(), 0)) | (values > high)))
 
 
 def _scale(values: Floats, months: NDArray[np.int64]) -> str | None:
@@ -92,6 +97,16 @@ def _scale(values: Floats, months: NDArray[np.int64]) -> str | None:
         return "°C"
     least, most = np.quantile(values[known], [0.1, 0.9])
     return next((s for s in ("K", "°F") if _AIR[s][0] <= least and most <= _AIR[s][1]), None)
+
+
+def _summer_frosts(
+    values: Floats, months: NDArray[np.int64], scale: str, unit: str | None
+) -> Cells:
+    """What °C look like among °F, unless the column states that unit."""
+    if scale != "°F" or unit:
+        return np.zeros(len(values), bool)
+    usual = pd.Series(values).groupby(months).transform("median").to_numpy()
+    return (usual > 65) & (values < 32)
 
 
 def _mixes_kelvins(values: Floats) -> bool:

@@ -14,7 +14,7 @@ from culicast.core.schema import Schema, Spelling
 from culicast.core.units import UNITS
 
 _FEW_ROWS = 3
-_RECENT, _FAR_BACK = pd.Timedelta(days=21), pd.Timedelta(days=14)
+_RECENT, _FAR_BACK, _WEEK = (pd.Timedelta(days=days) for days in (21, 14, 7))
 _MOST_NAMED = 30
 
 
@@ -39,20 +39,23 @@ def losses(
     old = _comparable(schema, stored, areas)
     if old.empty:
         return []
-    found = [_rows("rows", schema, old, new), *_columns(schema, old, new, spelling)]
-    if "date" in old and "date" in new:
-        found += _latest(old, new)
-    found += _groups("rows", schema, old, new)
+    found = [*_of_rows("rows", schema, old, new), *_groups("rows", schema, old, new)]
+    found += [*_columns(schema, old, new, spelling), *_variables(schema, old, new)]
     if schema.positive is not None:
         old, new, sizes = old[schema.positive(old)], new[schema.positive(new)], (len(old), len(new))
         if sizes != (len(old), len(new)):
-            found.append(_rows("positive rows", schema, old, new))
+            found += _of_rows("positive rows", schema, old, new)
         if schema.open_ended and len(old):
             # These would go back to "not yet positive".
             year = old["date"].max().year
             old, new = (side[side["date"].dt.year == year] for side in (old, new))
             found += _groups(f"positive rows of {year}", schema, old, new)
     return found
+
+
+def _of_rows(what: str, schema: Schema, old: pd.DataFrame, new: pd.DataFrame) -> list[Loss]:
+    dated = "date" in old and "date" in new
+    return [_rows(what, schema, old, new), *(_latest(what, old, new) if dated else ())]
 
 
 def _comparable(schema: Schema, stored: pd.DataFrame, areas: pd.DataFrame | None) -> pd.DataFrame:
@@ -91,19 +94,19 @@ def _which(schema: Schema, gone: pd.DataFrame) -> str:
     return told
 
 
-def _latest(old: pd.DataFrame, new: pd.DataFrame) -> Iterator[Loss]:
+def _latest(what: str, old: pd.DataFrame, new: pd.DataFrame) -> Iterator[Loss]:
     """An export that is cut short loses few rows, but those that a forecast needs most."""
     days, now = old["date"][old["date"] <= pd.Timestamp(date.today())], new["date"].dropna()
     if days.empty or now.empty:
         return
     end, last = now.max(), days.max()
     later = int((days > end).sum())
-    problem = f"ends on {end:%Y-%m-%d}, and {later:,} stored rows go on to {last:%Y-%m-%d}"
-    yield Loss("lost latest dates", later, 1 if last - end > _FAR_BACK else _FEW_ROWS, problem)
+    problem = f"has {what} only to {end.date()}, and {later:,} stored ones go on to {last.date()}"
+    yield Loss(f"lost latest {what}", later, 1 if last - end > _FAR_BACK else _FEW_ROWS, problem)
 
     then, left = (int(side.between(last - _RECENT, last, "right").sum()) for side in (days, now))
-    problem = f"has {left:,} rows in the three weeks to {last:%Y-%m-%d}, where {then:,} are stored"
-    yield Loss("lost recent rows", max(0, then - left), max(_FEW_ROWS, then // 4), problem)
+    problem = f"has {left:,} {what} in the three weeks to {last.date()}, where {then:,} are stored"
+    yield Loss(f"lost recent {what}", max(0, then - left), max(_FEW_ROWS, then // 4), problem)
 
 
 def _groups(what: str, schema: Schema, old: pd.DataFrame, new: pd.DataFrame) -> Iterator[Loss]:
@@ -119,30 +122,48 @@ def _columns(
     schema: Schema, old: pd.DataFrame, new: pd.DataFrame, spelling: Spelling
 ) -> Iterator[Loss]:
     listed = {column.name: column for column in schema.columns}
-    variables = []  # unlisted columns count where they are what the input is for
-    if schema.others is not None and schema.others.required:
-        variables = [name for name in old if name not in listed]
-    meant = set(map(plain, (*spelling.ignore, *spelling.columns.values()))) - listed.keys()
-    names = [name for name in (*listed, *variables) if name in old and name not in meant]
+    renamed = set(map(plain, spelling.columns.values())) - listed.keys()
+    meant = renamed | set(map(plain, spelling.ignore))
+    names = [name for name in old if (name in listed or schema.others) and name not in meant]
+    if schema.others is not None and not schema.others.required:
+        # A few may be dropped on purpose, as one that was recorded after the label is.
+        others = [name for name in names if name not in listed]
+        gone = [name for name in others if name not in new]
+        problem = f"has lost the column {some(gone, _MOST_NAMED)}"
+        yield Loss("lost other columns", len(gone), max(1, len(others) // 4), problem)
+        names = [name for name in names if name in listed or name in new]
 
-    def filled(table: pd.DataFrame) -> pd.Series:
-        counts = pd.DataFrame(table).count().reindex(names, fill_value=0)
-        for name in (n for n in names if n in listed and n in table):
-            if listed[name].default is not None:
-                counts[name] -= (table[name] == listed[name].default).sum()
-        return counts
+    then, now = (pd.DataFrame(side).count().reindex(names, fill_value=0) for side in (old, new))
+    lost = then - now - max(0, len(old) - len(new)) > then.map(_tolerance)
+    for name in (name for name in names if name in listed and listed[name].default is not None):
+        said = old[name].dropna() != listed[name].default
+        lost[name] = said.any() and not now[name]  # its default would stand for every row
+    named = some(f"{name} ({now[name]:,} left of {then[name]:,})" for name in lost.index[lost])
+    yield Loss("lost values", int(lost.sum()), 0, f"has lost values in the column {named}")
 
-    then, now = filled(old), filled(new)
-    # Counts that are corrected, and results that change, are no emptied cells.
-    emptied = (now == 0) | ~then.index.isin([n for n, c in listed.items() if c.default is not None])
-    beyond_rows = then - now - max(0, len(old) - len(new))
-    lost = then.index[emptied & (beyond_rows > then.map(_tolerance))]
-    named = some(f"{name} ({now[name]:,} left of {then[name]:,})" for name in lost)
-    yield Loss("lost columns", len(lost), 0, f"has lost values in the column {named}")
-    if schema.unique and (shared := [name for name in variables if name in new]):
-        changed = _rescaled(old, new, list(schema.unique), shared)
-        problem = f"has other values of {some(changed)} than are stored, as if in another unit"
-        yield Loss("changed units", len(changed), 0, problem)
+
+def _variables(schema: Schema, old: pd.DataFrame, new: pd.DataFrame) -> Iterator[Loss]:
+    """Of an input such as weather, where each unlisted column is a series for each area."""
+    listed = [column.name for column in schema.columns]
+    names = list(old.select_dtypes(float).columns.difference(listed).intersection(new.columns))
+    if set(schema.unique) != {"area", "date"} or not names:
+        return
+    changed = _rescaled(old, new, list(schema.unique), names)
+    problem = f"has other values of {some(changed)} than are stored, as if in another unit"
+    yield Loss("changed units", len(changed), 0, problem)
+
+    def ends(table: pd.DataFrame) -> pd.DataFrame:
+        days = table["date"].clip(upper=pd.Timestamp(date.today())).to_numpy()[:, None]
+        known = np.where(table[names].notna(), days, np.datetime64(0, "D"))
+        return pd.DataFrame(known, columns=names).groupby(table["area"].to_numpy()).max()
+
+    then, now = ends(old).align(ends(new), "inner")
+    cut = then - now > _WEEK
+    problem = (
+        f"has lost over a week of the latest {some(cut.columns[cut.any()])} in the area "
+        f"{some(cut.index[cut.any(axis=1)], _MOST_NAMED)}"
+    )
+    yield Loss("lost latest values", int(cut.sum(axis=None)), 0, problem)
 
 
 def _rescaled(old: pd.DataFrame, new: pd.DataFrame, keys: list[str], names: list[str]) -> list[str]:

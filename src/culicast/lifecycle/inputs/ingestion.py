@@ -1,11 +1,13 @@
 """Reading inputs from their sources, validating them, and keeping the good ones."""
 
 import logging
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
@@ -28,12 +30,13 @@ from culicast.lifecycle.inputs.origins import (
     record_origin,
     whole_location,
 )
-from culicast.lifecycle.inputs.rolling import with_history
+from culicast.lifecycle.inputs.rolling import gap_notes, with_history
 from culicast.lifecycle.inputs.validation import Candidate, validate
 from culicast.lifecycle.storage import lacks_files, load_inputs, save_input, stored_inputs
 from culicast.lifecycle.workspace import Workspace
 from culicast.sources.fetch import fetched, is_remote, without_secrets
 
+_LIKE_A_URL = r"(?i)https?\W|[\w-]+(\.[\w-]+)+(:\d+)?/"
 _YEARS_BEFORE = 2  # the first season needs some years to be compared with
 
 log = logging.getLogger(__name__)
@@ -73,6 +76,8 @@ def add_input(workspace: Workspace, name: str, origin: Origin, force: bool = Fal
     elif origin.since is not None:
         raise InputError("--since applies only to a service")
     elif not is_remote(origin.location):
+        if re.match(_LIKE_A_URL, origin.location) and not Path(origin.location).exists():
+            raise InputError("The source is no file; a URL starts with https://")  # not quoted
         origin = origin.model_copy(update={"location": absolute(origin.location)})
 
     def read() -> Reading:
@@ -150,6 +155,7 @@ def _read(
         unread = table.attrs.pop(UNREAD, [])
         if origin.rolling:
             _check_history(workspace, schema.name, force)
+            notes += gap_notes(schema, earlier, table)
             table = with_history(schema, earlier, table)
     if schema.anonymise is not None:
         table = schema.anonymise(table)

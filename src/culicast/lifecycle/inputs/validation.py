@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from culicast.core.cells import as_text
 from culicast.core.errors import RefusedError, some
 from culicast.core.faults import Fault, TableError, described, first_causes, in_rows
 from culicast.core.files import digest, read_json, write_json
@@ -79,7 +80,9 @@ def validate(
             found = _fault(checks[number], cells.iloc[rows], schema)
             (faults if checks[number].fatal else doubts).append(found)
     faults = without_positions(first_causes(faults), schema)
-    warnings = described(doubts + (lost if force and not faults else []), label)
+    if not faults and (force or not lost):  # whatever is accepted is still named
+        doubts += [Fault(loss.problem) for loss in candidate.losses if loss.count]
+    warnings = described(doubts, label)
     summary: dict[str, Any] = {
         "rows": len(table),
         "checks": len(suite),
@@ -205,5 +208,9 @@ def _fault(check: Check, rows: pd.DataFrame, schema: Schema) -> Fault:
     if column is None:
         return in_rows(rows.index, check.problem, check.arguments.get("column_A", ""))
     if schema.collector is not None and column in [rule.name for rule in schema.rules]:
-        return Fault(check.problem, cells=rows[schema.columns[0].name])
-    return Fault(check.problem, column, rows[column].astype("str"))
+        return Fault(check.problem, schema.columns[0].name, rows[schema.columns[0].name])
+    return Fault(check.problem, column, rows[column].astype(object).map(_typed, na_action="ignore"))
+
+
+def _typed(value: object) -> str:
+    return f"{value:%Y-%m-%d}" if isinstance(value, date) else as_text(value)
