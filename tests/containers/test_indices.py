@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from culicast.containers import generate
 from culicast.containers.field import liraa
 from culicast.containers.field.indices import survey_indices
 from culicast.containers.field.intervals import clustered_rate, clustered_share, lump_size
@@ -160,7 +161,7 @@ def test_the_kinds_command_writes_a_table_and_a_plot_but_not_over_its_input(comm
     assert (top["kind"], top["container_share"], top["pupae_share"]) == ("Pneus", 0.2, 6 / 9)
     assert (tmp_path / "k.csv").read_text().splitlines()[1].startswith("Pneus,1,1,6")
     assert "Pneus" in (tmp_path / "k.svg").read_text()
-    with pytest.raises(InputError, match="not the survey"):
+    with pytest.raises(InputError, match="is an input"):
         command("kinds", "s.csv", "--out", tmp_path / "s.csv")
     assert (tmp_path / "s.csv").read_text() == SURVEY
 
@@ -189,6 +190,42 @@ def test_house_numbers_that_start_again_in_each_block(indices):
         indices(survey, None)
     with pytest.raises(InputError, match=r"p\.csv lacks the column block"):
         indices(survey, "premise\n1\n2\n", block="Quarteirão")
+
+
+@pytest.mark.parametrize(
+    ("header", "value", "shuffled"),
+    [
+        *((name, "{}", True) for name in ("BlockID", "N.Quart", "Endereço", "Localidade")),
+        ("Onde", "Rua {}", True),
+        ("Unidade", "{}", False),
+        ("Comunidade", "Vila {}", False),
+    ],
+)
+def test_a_block_is_known_by_its_name_or_its_values(indices, header, value, shuffled):
+    rows = [f"{n},{value.format(b)},{int(b == 1 and n < 3)}" for b in range(10) for n in range(10)]
+    rows = np.random.default_rng(0).permutation(rows) if shuffled else rows
+    survey = "\n".join([f"premise,{header},pupae", *rows])
+    with pytest.raises(InputError, match=f"--column '?block={header}.*--ignore"):
+        indices(survey, None)
+    assert indices(survey, None, block=header)[0]["all"]["house_index"] == 3
+
+
+def test_one_repeated_number_is_asked_about_until_the_column_is_ignored(command, tmp_path):
+    rows = "".join(f"{n},A,0\n" for n in range(100))
+    (tmp_path / "s.csv").write_text(f"premise,street,pupae\n{rows}1,B,4\n")
+    with pytest.raises(InputError, match="--ignore street"):
+        command("indices", "s.csv")
+    results, _ = command("indices", "s.csv", "--ignore", "street", json=True)
+    assert json.loads(results)[0]["premises"] == 100
+
+
+def test_columns_about_containers_are_no_blocks(indices):
+    table = generate.survey(600)
+    numbered = table.assign(premise=table["premise"].str[1:].astype(int))
+    numbered["container"] = numbered.groupby("premise").cumcount()
+    for each in (numbered, numbered.sample(frac=1, random_state=0), table.sort_values("material")):
+        strata, _ = indices(each.to_csv(index=False), None)
+        assert sum(row["premises"] for row in strata.values()) == table["premise"].nunique()
 
 
 def test_yes_and_no_give_shares_of_positive_containers(command, tmp_path):

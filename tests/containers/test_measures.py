@@ -98,6 +98,34 @@ def test_units_that_cannot_be_converted_are_refused(scored):
         scored(NEW[:2].assign(depth=["1 m", "12"]))
 
 
+def test_a_column_of_units_is_read(scored):
+    litres = NEW.assign(volume_ml=LITRES).rename(columns={"volume_ml": "volume"})
+    for header in ("volume_unit", "Unidade de medida"):
+        table = litres.assign(**{header: ["L", "litros"] * 20, "Unidade de saúde": "Centro"})
+        assert scored(table, volume_ml="volume") == pytest.approx(scored(NEW))
+    for units, message in ((["L", "ml"] * 20, "several units"), ("bbl", "cannot be given in ml")):
+        with pytest.raises(InputError, match=message):
+            scored(litres.assign(vol_unit=units), volume_ml="volume")
+    with pytest.raises(InputError, match="two units"):
+        scored(NEW.assign(volume_unit="L"))
+
+
+def test_an_unknown_unit_is_not_taken_for_the_models(scored):
+    for unit in ("(qt)", "(bbl)", "(x1000 ml)", "(tenths of ml)", "(л)"):
+        with pytest.raises(InputError, match=r"cannot be given in ml|two units"):
+            scored(NEW, {"volume_ml": unit})
+    for name in ("v (bbl)", "Volume / bbl", "Volume (x1000 ml)", "volume_ml_x1000"):
+        with pytest.raises(InputError, match="cannot be given in ml"):
+            scored(NEW.rename(columns={"volume_ml": name}), volume_ml=name)
+
+
+def test_training_records_a_column_of_units_and_an_unknown_unit():
+    table = pd.DataFrame({"volume": [1, 2], "volume_unit": "L", "Rain (tenths of mm)": [3, 4]})
+    variables = prepared(table.assign(pupae=[0, 1]))["variables"].set_index("name")
+    assert variables["unit"]["volume"] == "l"
+    assert variables["unit"]["Rain (tenths of mm)"] == "(tenths of mm)"
+
+
 def test_training_reads_units_in_cells_and_in_a_row_of_units():
     table = pd.DataFrame(
         {

@@ -123,7 +123,7 @@ def test_score_refuses_its_own_input_and_a_missing_column(champion, tmp_path):
     source, link = tmp_path / "new.csv", tmp_path / "link.csv"
     TABLE[:5].drop(columns="material").to_csv(source, index=False)
     link.symlink_to(source)
-    for out, message in ((link, "the table to be scored"), (tmp_path / "o", "column material")):
+    for out, message in ((link, "is an input"), (tmp_path / "o", "column material")):
         with pytest.raises(InputError, match=message):
             score(champion, source, out)
 
@@ -159,23 +159,22 @@ def test_the_gate_pairs_shuffled_repeated_and_new_rows(workspace, champion, monk
 def test_new_columns_that_follow_the_result_hold_a_version(workspace, monkeypatch):
     monkeypatch.setattr(report, "evaluate", lambda *_: Evaluation({}, ""))
     random, found = np.random.default_rng(0), TABLE["pupae"] > 0
-    treated = random.random(len(TABLE)) < np.where(found, 0.9, 0.12)
+    after = ["Foi tratado", "eliminado", "vedado"]
+    done = random.random((3, len(TABLE))) < np.where(found, 0.7, 0.25)
     table = TABLE.rename(columns={"volume_ml": "Capacity (ml)"}).assign(
-        **{"Foi tratado": np.where(treated, "Sim", "Não")},
-        minutes=random.normal(10 + 2 * found).round(1),
-        shade=random.normal(0.3 * found).round(1),
+        **dict(zip(after, np.where(done, "Sim", "Não"), strict=True))
     )
     (reason,) = new_version(workspace, table)["reasons"]
-    assert all(f"--ignore {name}" in reason for name in ("'Foi tratado'", "minutes"))
-    assert reason.count("the champion lacks") == 2
+    assert all(f"--ignore {name}" in reason for name in ("'Foi tratado'", *after[1:]))
 
     registry = Registry(workspace)
     with (
         opened(registry, registry.newest("containers", 1)[0]) as held,
         opened(registry, registry.version("containers", 1)) as champion,
     ):
-        held.facts["params"]["trusted"] = ["foi tratado", "Minutes"]
-        assert checks.judge(held, champion, GateParams(resamples=100))["gate"] == "passed"
+        for trusted, gate in ((after[:1], "failed"), (after, "passed")):
+            held.facts["params"]["trusted"] = trusted
+            assert checks.judge(held, champion, GateParams(resamples=100))["gate"] == gate
 
 
 def test_a_champion_gives_no_answers_for_rows_that_lack_its_columns(champion):

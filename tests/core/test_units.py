@@ -6,9 +6,17 @@ from culicast.core.errors import InputError
 from culicast.core.units import conversion, unit_in, unit_named, unit_stated
 
 NAMES = {
-    "l": ["Volume (L)", "volume_l", "Capacità [litri]", "vol lt", "litros", "volume_in_l"],
+    "l": [
+        "Volume (L)",
+        "volume_l",
+        "Capacità [litri]",
+        "vol lt",
+        "litros",
+        "volume_in_l",
+        "Volume / L",
+    ],
     "ml": ["volume_ml", "volumeML", "Volume (em mL)", "volume_ml_total", "Capacidad (cc)"],
-    "m3": ["Volume (m³)", "volume em metros cúbicos"],
+    "m3": ["Volume (m³)", "Volume (kL)", "volume em metros cúbicos"],
     "°C": ["temperature_c", "Temp. ºC", "T (C)", "temp_c_max", "tempC", "air_degC", "T 2 m (℃)"],
     "°F": ["Temp [°F]", "tmax_f", "temperature (degrees F)", "temp °F"],
     "K": ["t2m_k", "Temperature (K)"],
@@ -26,6 +34,7 @@ NAMES = {
         *("checked_in", "adults_f", "Adults (F)", "Adults (M)", "type_c", "ph", "l", "L1"),
         *("temperature_2m", "wind at 10 m", "larvae per litre", "larvae/L", "rain in the week"),
         *("temp_of_water", "Volume (total)", "há água", "volume", "Temperature (0.1 C)", ""),
+        *("Volume (x1000 ml)", "Rain (tenths of mm)", "Temp (°C x 10)", "Temp (0.1 °C)"),
     ],
 }
 
@@ -63,6 +72,7 @@ def test_different_things_do_not_convert():
 
 def test_a_name_and_a_row_of_units_must_agree():
     assert [unit_stated("volume", "(L)"), unit_stated("volume_ml", "n")] == ["l", "ml"]
+    assert [unit_stated("volume_ml", "[bbl]"), unit_stated("rain", "mm (sum)")] == ["(bbl)", "mm"]
     assert unit_stated("rain_mm", "mm/week") == "mm per week"
     with pytest.raises(InputError, match="'volume_ml' two units: ml in its name, and l in the row"):
         unit_stated("volume_ml", "(L)")

@@ -131,8 +131,8 @@ def test_a_building_counts_once_and_in_one_area(run):
     twice = photos("A", [5], image="x.jpg")
     told = run(
         [
-            photos("A", [1] * 9, building="corner"),
-            photos("B", [1], building="Corner"),
+            photos("A", [1] * 9, building="corner", lon=WEST + SIDE),
+            photos("B", [1], building="Corner", lon=WEST + PITCH - 5 * METRE),
             photos("A", [5, 5]),
             *(twice, twice),
             photos("A", [5], building="12"),
@@ -174,13 +174,25 @@ def test_equal_house_numbers_are_one_building_only_where_they_are_near(run):
         at([97, 128], [50, 50], "Lote 7"),  # facing each other, in two blocks
         at([100, 104, 117], [2, 0, -3], "30A"),  # a corner house, once nearer to the next block
         at([30, 36, 42], [3, 3, 3], ["s/n", "S/N", "snc"]),  # neighbours with no number
-        at([250, 340], [5, 100], "Escola Central"),
+        at([250, 280, 310], [5, 5, 5], "Escola Central"),
     ]
     for order in (1, -1):
         run(tables[::order])
         assert written("areas")["buildings"].to_dict() == {"A": 7, "B": 1, "C": 1, "D": 0}
     assert written("areas").loc["A", "share_poor"] == round(1 / 7, 4)
     assert run([at(range(0, 460, 20), [3] * 23, "house")])["buildings"] == 23
+
+
+@pytest.mark.parametrize("name", ["{}", "Lote {} casa 1", "{}A fundos"])
+@pytest.mark.parametrize("east", [(5, 220), (101, 124)])
+def test_no_id_joins_photos_inside_two_blocks(run, name, east):
+    houses = {"building": [name.format(n) for n in range(8)]}
+    houses["lat"] = SOUTH + SIDE * np.linspace(0.1, 0.9, 8)
+    sides = zip("AB", (1, 5), east, strict=True)
+    tables = [photos(b, [grade] * 8, lon=WEST + x * METRE, **houses) for b, grade, x in sides]
+    from_the_street = tables[0].assign(lon=WEST + (east[0] + 9) * METRE)
+    assert run([*tables, from_the_street])["buildings"] == 16
+    assert written("areas").loc[["A", "B"], "share_poor"].tolist() == [1, 0]
 
 
 def test_a_photo_from_the_street_counts_in_the_area_that_its_row_names(run):

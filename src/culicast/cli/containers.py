@@ -34,7 +34,9 @@ def score(
     """Add each container's chance of holding pupae, with the champion."""
     workspace = session.workspace()
     from culicast.containers.scoring import score_table, variables_with_units
+    from culicast.lifecycle.registry.roles import roles
     from culicast.lifecycle.registry.stored import champion
+    from culicast.lifecycle.registry.versions import Registry
 
     spelling = options.spelling(columns, decimal=decimal, sheet=sheet)
     with champion(workspace, "containers") as stored, writing("containers score") as outputs:
@@ -46,6 +48,7 @@ def score(
         done
         | {
             "version": version.number,
+            "forced": roles(Registry(workspace), "containers").marks(version.number)["forced"],
             "threshold": threshold,
             "copies": list(outputs.copies.values()),
         },
@@ -69,6 +72,7 @@ def indices(
     columns: options.Columns = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    ignored: options.Ignored = None,
     premises_sheet: Annotated[str | None, typer.Option(help="The sheet of --premises.")] = None,
 ) -> None:
     """House, Container and Breteau indices by stratum, with 95% intervals.
@@ -80,7 +84,7 @@ def indices(
     from culicast.containers.field.survey import read_for_indices
 
     notes = [] if premises else [_UPPER_BOUNDS]
-    spelling = options.spelling(columns, decimal=decimal, sheet=sheet)
+    spelling = options.spelling(columns, ignored, decimal=decimal, sheet=sheet)
     strata = survey_indices(*read_for_indices(survey, premises, spelling, notes, premises_sheet))
     unclassed = sum((Counter(row["unclassed_kinds"]) for row in strata), Counter[str]())
     if unclassed:
@@ -151,10 +155,13 @@ def kinds(
     )
     from culicast.containers.field.survey import read_for_kinds
     from culicast.core.export import write_sheet
+    from culicast.core.outputs import check_not_input
 
     written = [path.resolve() for path in (out, plot) if path]
-    if len({survey.resolve(), *written}) <= len(written) or any(map(Path.is_dir, written)):
-        raise InputError("--out and --plot must each be a file of its own, and not the survey")
+    for path in written:
+        check_not_input(path, [survey])
+    if len(set(written)) < len(written) or any(map(Path.is_dir, written)):
+        raise InputError("--out and --plot must each be a file of its own")
     if plot and plot.suffix.lower() not in _PICTURES:
         raise InputError(f"--plot {plot} must end in one of {', '.join(_PICTURES)}")
     notes: list[str] = []

@@ -1,4 +1,4 @@
-"""What each column that the champion lacks would add to it, for the gate."""
+"""What the columns that the champion lacks would add to it, for the gate."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,22 +17,18 @@ from culicast.core.metrics import Floats
 _LEAST_CHANCE = 1e-6
 
 
-def with_each_new(
+def with_new(
     rows: pd.DataFrame, features: Sequence[str], weights: Path, params: ContainerParams
-) -> dict[str, Floats]:
-    """The champion's log-odds and the column's, from other folds, in a logistic regression.
-
-    Each is tried alone, so two that tell the same cannot hide behind each other.
-    """
-    rows, helped = rows.assign(weight=1.0), {}
+) -> tuple[list[str], Floats]:
+    """The champion's log-odds and each column's, from other folds, in one logistic regression."""
+    # `paper` tests on one fold, so these are dealt anew.
+    rows = rows.assign(weight=1.0, fold=pd.factorize(rows["group"], sort=True)[0] % params.folds)
+    rates = {}
     for column, variable in stored_variables(weights).items():
         if scorer.PREFIX + column in features and not is_trusted(variable, params.trusted):
             values, _ = scorer.read(rows[scorer.PREFIX + column], variable, variable["decimal"])
-            # `paper` tests on one fold, so these are dealt anew.
-            dealt = rows.assign(fold=pd.factorize(rows["group"], sort=True)[0] % params.folds)
-            rates = held_out_rates(pd.Series(values, rows.index), dealt)
-            both = np.column_stack([rows["champion"], rates])
-            log_odds = logit(both.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE))
-            fitted = LogisticRegression().fit(log_odds, rows["truth"])
-            helped[variable["header"]] = fitted.predict_proba(log_odds)[:, 1]
-    return helped
+            rates[variable["header"]] = held_out_rates(pd.Series(values, rows.index), rows)
+    chances = np.column_stack([rows["champion"], *rates.values()])
+    log_odds = logit(chances.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE))
+    fitted = LogisticRegression().fit(log_odds, rows["truth"])
+    return list(rates), fitted.predict_proba(log_odds)[:, 1]

@@ -22,7 +22,7 @@ Variable = dict[str, Any]
 _ID_WORDS = {"id", "uuid", "guid", "index", "unnamed:", "row", "serial"}
 _VOLUME_WORDS = {"volume", "vol", "capacity", "capacidade", "capacita"}
 _SIZE_WORDS = {"size", "tamanho"}
-_DATE = r"(\d{4}-\d\d-\d\d|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4})([T ].*)?"
+DATE = r"(\d{4}-\d\d-\d\d|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4})([T ].*)?"
 _FEW = 30  # values; an "id" with no more is a category's code
 _MANY = 200
 _FEWEST_IDS = 8
@@ -134,7 +134,7 @@ def _objection(
     distinct, rows = len(text), counts.sum()
     if "larva" in scorer.plain(header):
         return "larvae are found by the same inspection"
-    if counts[text.str.fullmatch(_DATE).to_numpy(bool)].sum() > rows / 2:
+    if counts[text.str.fullmatch(DATE).to_numpy(bool)].sum() > rows / 2:
         return "a date"
     if distinct <= _FEW:
         is_id = distinct == rows >= _FEWEST_IDS and (amounts is None or _is_named_id(header))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from culicast.containers import scorer
 from culicast.core.errors import InputError
-from culicast.core.units import conversion, conversions_to, unit_after_number
+from culicast.core.units import conversion, conversions_to, is_known, is_measure, unit_after_number
 
 
 def units_after(text: pd.Series, header: str) -> tuple[pd.Series, pd.Series]:
@@ -19,9 +19,11 @@ def units_after(text: pd.Series, header: str) -> tuple[pd.Series, pd.Series]:
 
 
 def unit_of(stated: str | None, units: pd.Series) -> str:
-    """The one that is stated for the whole column, or else the smallest in its cells, or ''."""
+    """The known one that is stated for the whole column, or else the smallest in its cells."""
     found = sorted(set(units.unique()) - {""})
-    return stated or min(found, key=lambda unit: conversion(unit, found[0]) or (1, 0), default="")
+    if not found or is_known(stated or ""):
+        return stated or ""
+    return min(found, key=lambda unit: conversion(unit, found[0]) or (1, 0))
 
 
 def checked_unit(text: pd.Series, header: str, stated: str | None) -> str:
@@ -37,7 +39,7 @@ def checked_unit(text: pd.Series, header: str, stated: str | None) -> str:
                 "correct it"
             )
     bare = text[~given & (np.nan_to_num(scorer.numbers(digits, ".")) != 0)]
-    if not stated and len(bare):
+    if unit != stated and len(bare):
         raise InputError(
             f"{header} has {bare.iloc[0]!r} beside {text[given].iloc[0]!r}, so its unit is in "
             f"doubt; put it in the column's name, as in '{header} ({unit})'"
@@ -56,7 +58,8 @@ def converted(
     """A table's column in the unit that the model learned."""
     header, learned = str(cells.name), variable["unit"]
     unit = checked_unit(scorer.spellings(cells)[1], header, stated)
-    if not unit:
+    # Beside a name such as `shade`, words in brackets are hardly a unit.
+    if not unit or not (learned or is_known(unit) or is_measure(header)):
         return cells
     if not learned:
         raise InputError(
@@ -67,7 +70,7 @@ def converted(
     if (rule := conversion(unit, learned)) is None:
         raise InputError(
             f"{header} is in {unit}, which cannot be given in {learned}, as the model's "
-            f"{variable['header']} is; convert it, or name another column with --column"
+            f"{variable['header']} is; convert it, and state that unit in its name"
         )
     amounts, _ = scorer.read(cells, {**variable, **reading_in(unit)}, mark)
     # Words stay, to be counted as unseen.

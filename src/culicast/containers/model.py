@@ -48,6 +48,6 @@ MODEL = Model(
     sample=lazily("culicast.containers.prepare:sample"),
     replay=lazily("culicast.containers.prepare:replay"),
     generate=lazily("culicast.containers.generate:generate"),
-    with_each_new=lazily("culicast.containers.additions:with_each_new"),
+    with_new=lazily("culicast.containers.additions:with_new"),
     demo_settings=("folds=3", "variables=11"),
 )

@@ -9,10 +9,11 @@ import pandas as pd
 from culicast.containers import columns, folds, scorer
 from culicast.containers.model import SURVEY
 from culicast.containers.params import ContainerParams
+from culicast.containers.unit_columns import unit_of_column, units_beside
 from culicast.core.errors import InputError, some
 from culicast.core.schema import Tables
 from culicast.core.tables import DECIMAL, HEADERS, about
-from culicast.core.units import UNITS, unit_in
+from culicast.core.units import UNITS
 
 _SAMPLE_ROWS = 200
 _PREDICTORS_OF_ANY_SURVEY = 100
@@ -78,13 +79,12 @@ def _variables(
     headers, units, mark = stated.get(HEADERS, {}), stated.get(UNITS, {}), stated.get(DECIMAL)
     distinct = survey.drop_duplicates()  # a survey pasted in twice still has its ids
     with about("containers:"):
+        given = {name: headers.get(name, name) for name in distinct if name not in _ROLES}
+        beside = units_beside((header, distinct[name]) for name, header in given.items())
         variables = [
-            columns.describe(
-                cells, header, units.get(name) or unit_in(header), mark, params.trusted
-            )
-            for name, cells in distinct.items()
-            if name not in _ROLES
-            for header in [headers.get(name, name)]
+            columns.describe(distinct[name], header, unit, mark, params.trusted)
+            for name, header in given.items()
+            for unit in [unit_of_column(header, units.get(name), beside.get(header, []))]
         ]
     left_out = some((f"{v['header']} ({v['left_out']})" for v in variables if v["left_out"]), 30)
     if all(variable["left_out"] for variable in variables):

@@ -9,13 +9,14 @@ import pandas as pd
 from culicast.containers import measures, scorer
 from culicast.containers.columns import Variable, ends_with_totals, stored_variables
 from culicast.containers.model import SURVEY
+from culicast.containers.unit_columns import unit_of_column, units_beside
 from culicast.core.cells import AMBIGUOUS_MARK, may_be_thousands
 from culicast.core.errors import InputError, name_rows
 from culicast.core.export import write_sheet
 from culicast.core.outputs import Outputs, check_not_input
 from culicast.core.schema import Column, Schema, Spelling
 from culicast.core.tables import DECIMAL, about, match_columns, read_cells, with_decimal
-from culicast.core.units import UNITS, unit_in, unit_named, unit_stated
+from culicast.core.units import UNITS, unit_in, unit_named
 
 
 def variables_with_units(
@@ -30,7 +31,7 @@ def variables_with_units(
                 variable["header"],
             )
             variable["unit"] = measures.unit_of(
-                unit_in(header), measures.units_after(text, header)[1]
+                unit_of_column(header, None, []), measures.units_after(text, header)[1]
             )
     return variables
 
@@ -56,9 +57,12 @@ def score_table(
         if ends_with_totals(cells.iloc[:, sorted({*range(cells.shape[1])} - {*places.values()})]):
             raise InputError("ends with a row of totals; remove it")
         mark = with_decimal(spelling, cells).decimal
+        beside = units_beside(cells.items())
         given = pd.DataFrame(
             {
-                scorer.PREFIX + name: _for_model(cells.iloc[:, at], units, variables[name], mark)
+                scorer.PREFIX + name: _for_model(
+                    cells.iloc[:, at], units, beside, variables[name], mark
+                )
                 for name, at in places.items()
             }
         )
@@ -85,14 +89,19 @@ def score_table(
 
 
 def _for_model(
-    cells: pd.Series, units: Mapping[str, str], variable: Variable, mark: str | None
+    cells: pd.Series,
+    units: Mapping[str, str],
+    beside: Mapping[str, list[str]],
+    variable: Variable,
+    mark: str | None,
 ) -> pd.Series:
     if mark is None:
         _check_marks(cells)
     if variable["kind"] != "number":
         return cells
     header = str(cells.name)
-    return measures.converted(cells, unit_stated(header, units.get(header, "")), variable, mark)
+    stated = unit_of_column(header, units.get(header), beside.get(header, []))
+    return measures.converted(cells, stated, variable, mark)
 
 
 def _check_marks(cells: pd.Series) -> None:

@@ -167,10 +167,10 @@ class Model(Generic[Params]):
     signature: bool = True
     # Where it learns from whatever columns it is given, one may have been recorded after the label.
     # Rows with `champion`, the features that the champion lacks, and a version's files and
-    # parameters -> the champion's answers as each alone would improve them, by the user's name for
-    # it. Those in its `trusted` parameter are left out.
-    with_each_new: (
-        Callable[[pd.DataFrame, Sequence[str], Path, Params], Mapping[str, Floats]] | None
+    # parameters -> the user's names for those that are not in its `trusted` parameter, and the
+    # champion's answers as they together would improve them.
+    with_new: (
+        Callable[[pd.DataFrame, Sequence[str], Path, Params], tuple[list[str], Floats]] | None
     ) = None
 
     @property

@@ -24,12 +24,15 @@ _UNITS = {
     "dl": _Unit("volume", 100, f"dl|deci{_LITRE}"),
     "l": _Unit("volume", 1e3, f"l|lts?|ltrs?|dm3|{_LITRE}"),
     "hl": _Unit("volume", 1e5, f"hl|(hecto|etto){_LITRE}"),
-    "m3": _Unit("volume", 1e6, f"m3|mc|cubic{_METRE}|{_METRE}cubi(cos?)?"),
+    "m3": _Unit(
+        "volume", 1e6, f"m3|mc|kl|(ki|chi|qui)lo{_LITRE}|cubic{_METRE}|{_METRE}cubi(cos?)?"
+    ),
     "ft3": _Unit("volume", 28_316.846592, "ft3|cuft|cubicfeet"),
     "US gal": _Unit("volume", 3_785.411784, "usgal(lons?)?"),
     "UK gal": _Unit("volume", 4_546.09, "(uk|imp|imperial)gal(lons?)?"),
     # These have several sizes, so they convert to nothing.
     "gal": _Unit("gallons", 1, "gals?|gall?on(s|es|i)?|galoes"),
+    "qt": _Unit("quarts", 1, "qts?|quarts"),
     "oz": _Unit("ounces", 1, "(fl)?oz|ounces?"),
     "mm": _Unit("length", 1, f"mm|mill?i{_METRE}|l/m2|kg/m2"),  # a litre on a square metre
     "cm": _Unit("length", 10, f"cm|centi{_METRE}"),
@@ -74,10 +77,12 @@ _PERIODS = {
 # At the end of a name these may be anything, as in `checked_in` or `adults_f`. They count beside
 # a word for what they measure.
 _DOUBTFUL = set("c f k oc of ok m mt mi in ha g gr pa mb ms kn kt cc mc cl dl hl gal".split())
+_DOUBTFUL |= {"kl", "qt", "qts"}
 _SEXES_OR_CLASSES = {"c", "f", "k", "M"}  # doubtful even in brackets
 _MEASURES = {
     "volume": "vol|capa[cz]|water|agua|acqua",
     "gallons": "vol|capa[cz]|water|agua|acqua",
+    "quarts": "vol|capa[cz]",
     "length": "pr[ec]c|ppt|rain|snow|piogg|chuv|lluvi|evap|depth|prof|height|alt|elev|quota|dist"
     "|diam|width|len|l[au]r?n?g|ancho|compr|level|[ln]ivel|size|radi|r?aio|opening|abert|apert",
     "area": "area|surf|superf",
@@ -87,6 +92,14 @@ _MEASURES = {
     "speed": "wind|v[i]?ento|speed|veloc|gust",
 }
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+# A multiple of a unit is not that unit.
+_SCALE = re.compile(
+    r"(?<![a-z\d])[x\u00d7*] ?10+|10+ ?[x\u00d7](?![a-z\d])|/ ?10+(?![\d ]*[a-z\d])|0[.,]0*1 ?°"
+    r"|(?<![a-z])(10+s|tenths?|hundred(th)?s|thousands|(dec|centes)im(i|[ao]s)|migliaia|milhares)"
+    r"(?![a-z])"
+)
+# What a row of units says of a column without naming a unit.
+_NO_UNIT = re.compile(r"\W*(n[or]?|n/?[ad]|num\w*|counts?|ph|deg(rees)?|gradi|graus|grados)?\W*")
 _LONGEST_NAME = 300
 
 
@@ -95,7 +108,9 @@ def unit_named(text: str) -> str | None:
 
     An amount in a period keeps the period: `mm/week` gives `mm per week`.
     """
-    bare = re.sub(r"^[(\[ ]*((in|em|en) +(?=\w|°))?|[\s.^)\]]", "", _folded(text))
+    bare = re.sub(
+        r"^[(\[ ]*((in|em|en) +(?=\w|°))?|[\s.^)\]]", "", _folded(text).replace(" per ", "/")
+    )
     if unit := _spelled(bare):
         return unit
     amount, _, period = bare.rpartition("/")
@@ -106,6 +121,8 @@ def unit_named(text: str) -> str | None:
 def unit_in(header: str) -> str | None:
     """The unit that a column's name states: `Volume (L)`, `precip_in`, `altura em cm`."""
     header = header[:_LONGEST_NAME]
+    if _SCALE.search(_folded(header)):
+        return None
     words = _words(header)
     for text in reversed(_BRACKETED.findall(header)):
         doubtful = {text.strip(), text.strip().lower()} & _SEXES_OR_CLASSES
@@ -115,7 +132,8 @@ def unit_in(header: str) -> str | None:
         before = words[start - 1] if start else ""
         # Neither is the column's own: `wind at 10 m`, `larvae per litre`.
         counted = before.isdigit() and first[0] not in "°%" and len(before) < 4
-        if counted or before in ("per", "por", "/"):
+        per = before in ("per", "por") or (before == "/" and start != _after_slash(words))
+        if counted or per:
             continue
         for end in range(min(len(words), start + 3), start, -1):
             text = "".join(words[start:end])
@@ -129,15 +147,38 @@ def unit_in(header: str) -> str | None:
     return None
 
 
+def unknown_unit_in(header: str) -> str | None:
+    """What stands in a unit's place in a name that has no known one: `Volume (bbl)`, `Rain x10`."""
+    header = header[:_LONGEST_NAME]
+    words, folded = _words(header), _folded(header)
+    scale = [found[0] for found in _SCALE.finditer(_BRACKETED.sub(" ", folded))]
+    return _unknown(" ".join(_BRACKETED.findall(folded) + scale + words[_after_slash(words) :]))
+
+
+def is_known(unit: str) -> bool:
+    return unit.partition(" per ")[0] in _UNITS
+
+
+def is_measure(header: str, unit: str | None = None) -> bool:
+    """Whether it is named for what this unit measures, or for what any does."""
+    words = _words(header[:_LONGEST_NAME])
+    return any(_is_measured(each, words) for each in ([unit] if unit else _UNITS))
+
+
 def unit_stated(header: str, below: str = "") -> str | None:
-    """A column's unit, by its name and by its cell in a row of units. They must agree."""
-    named, listed = unit_in(header), unit_named(below)
+    """A column's unit, by its name and by its cell in a row of units. They must agree.
+
+    A cell that is no known unit is given in brackets, and converts to nothing but itself.
+    """
+    if _SCALE.search(_folded(header[:_LONGEST_NAME])):
+        return unknown_unit_in(header)
+    named, listed = unit_in(header), unit_named(below) or unit_in(below)
     if named and listed and conversion(named, listed) != (1, 0):
         raise InputError(
-            f"gives {header!r} two units: {named} in its name, and {listed} in the row of units. "
-            "Correct the one that is wrong"
+            f"gives {header!r} two units: {named} in its name, and {listed} in the row or column "
+            "of units. Correct the one that is wrong"
         )
-    return listed or named
+    return listed or _unknown(below) or named
 
 
 def unit_after_number(text: str, header: str) -> str | None:
@@ -154,6 +195,8 @@ def conversions_to(unit: str) -> list[tuple[str, float, float]]:
 
 def conversion(from_unit: str, to_unit: str) -> tuple[float, float] | None:
     """The factor, and the offset to add after it. None if they measure different things."""
+    if not (is_known(from_unit) and is_known(to_unit)):
+        return (1, 0) if from_unit == to_unit else None
     (old, _, old_period), (new, _, new_period) = (
         unit.partition(" per ") for unit in (from_unit, to_unit)
     )
@@ -161,6 +204,18 @@ def conversion(from_unit: str, to_unit: str) -> tuple[float, float] | None:
     if source.quantity != target.quantity or len({old_period, new_period} - {""}) > 1:
         return None
     return source.size / target.size, (source.zero - target.zero) / target.size
+
+
+def _unknown(text: str) -> str | None:
+    bare = " ".join(_folded(text).strip("()[] ").split())
+    return None if _NO_UNIT.fullmatch(bare) and bare != '"' else f"({bare})"
+
+
+def _after_slash(words: list[str]) -> int:
+    """Where the unit starts in `Volume / L`. In `larvae / L` there is none, so it is the end."""
+    at = words.index("/") if "/" in words[1:] else 0
+    measured = at and any(re.match(measure, words[at - 1]) for measure in _MEASURES.values())
+    return at + 1 if measured else len(words)
 
 
 def _words(header: str) -> list[str]:

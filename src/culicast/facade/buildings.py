@@ -13,8 +13,6 @@ NEAR_METRES = 40  # between photos of one house: its front, and a phone's error
 _ACROSS_METRES = 25  # the same across a border, where the block opposite has the same numbers
 _CELL_METRES = 5
 _EARTH_METRES = 6_371_000
-# As `plain` spells them: 12, 12A, 12 bis, n. 12, Lote 3, B.
-_HOUSE_NUMBER = r"[a-z]*[\W_]*\d{1,5}([\W_]*[a-z]{1,6}|[\W_]+\d{1,3})?|[a-z]"
 _NO_NUMBER = r"s[\W_]*n[\W_]*[oc]?\W*|(sem|senza|sin|no)_num\w*|[-?.*/]*"
 
 
@@ -22,10 +20,6 @@ def building_ids(names: pd.Series) -> pd.Series:
     """One spelling of each. What stands for no number, such as s/n, is no id."""
     ids = names.map({name: plain(name) for name in names.dropna().unique()}).astype("str")
     return ids.mask(ids.isin(NO_VALUE) | ids.str.fullmatch(_NO_NUMBER))
-
-
-def is_house_number(ids: pd.Series) -> pd.Series:
-    return ids.str.fullmatch(_HOUSE_NUMBER)
 
 
 def cartesian(rows: pd.DataFrame) -> Floats:

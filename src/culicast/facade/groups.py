@@ -7,13 +7,15 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
 from culicast.core.cells import plain
-from culicast.facade.buildings import building_ids, cartesian, is_house_number, neighbourhoods
+from culicast.facade.buildings import building_ids, cartesian, neighbourhoods
 from culicast.facade.duplicates import link_near_duplicates
 from culicast.facade.quality import looks
 
 UNNAMED = "photo "  # begins the name of a group that the user gave none
 SAME_SPOT_METRES = 8  # any more would chain whole streets together
 _NEIGHBOURS = 32
+# As `plain` spells them: 12, 12A, 12 bis, n. 12, Lote 3, B.
+_HOUSE_NUMBER = r"[a-z]*[\W_]*\d{1,5}([\W_]*[a-z]{1,6}|[\W_]+\d{1,3})?|[a-z]"
 
 
 def join_groups(ratings: pd.DataFrame) -> pd.Series:
@@ -44,7 +46,7 @@ def _same_building(rows: pd.DataFrame, ids: pd.Series) -> tuple[pd.Series, pd.Se
 
     In doubt they link, since a building on both sides of a split would flatter the score.
     """
-    numbers = ids.where(is_house_number(ids))
+    numbers = ids.where(ids.str.fullmatch(_HOUSE_NUMBER))
     placed = numbers.notna() & rows["lon"].notna() & rows["lat"].notna()
     # A corner house can be in two groups. One number in three shows that all of them repeat.
     repeat = rows["group"].groupby(numbers).nunique().max() > 2

@@ -27,7 +27,9 @@ def score(
     """
     workspace = session.workspace()
     from culicast.facade.scoring import check_paths, score_folder
+    from culicast.lifecycle.registry.roles import roles
     from culicast.lifecycle.registry.stored import champion
+    from culicast.lifecycle.registry.versions import Registry
 
     check_paths(photos, out)
     spelling = options.spelling(columns, date_order=date_order, decimal=decimal)
@@ -55,5 +57,8 @@ def score(
         for note in outputs.notes:
             session.say(note)
 
+    forced = roles(Registry(workspace), "facade").marks(version.number)["forced"]
     kept = {"edited_copy": outputs.copies.get(out), "copies": list(outputs.copies.values())}
-    session.show(done | kept | {"version": version.number, "out": out}, for_people)
+    session.show(
+        done | kept | {"version": version.number, "forced": forced, "out": out}, for_people
+    )

@@ -1,11 +1,13 @@
 """Reading a survey's containers, and the list of its premises. Notes are for the user."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from culicast.containers.field.blocks import is_like_a_block, repeat
 from culicast.containers.field.key_containers import NOT_RECORDED
 from culicast.core.cells import EXACT_COUNT, is_total, parse_column, plain, respelled
 from culicast.core.errors import InputError, name_rows, some
@@ -15,10 +17,6 @@ from culicast.core.tables import UNREAD, about, parse_grid, read_cells
 KEYS = ["stratum", "premise"]
 ONE_STRATUM = "all"
 _PLACE = [*KEYS, "block"]
-_LIKE_A_BLOCK = set(
-    "block quarteirao quadra isolato manzana street rua logradouro via calle".split()
-)
-_MISTYPED = 0.05  # of the premises, which may have two blocks by mistake
 # `pupae` is read as text first, to tell counts from yes/no.
 _FOR_INDICES = Schema(
     "survey",
@@ -139,29 +137,31 @@ def _read(
             for ours, theirs in spelling.columns.items()
             if ours not in if_there or plain(theirs) in has
         }
-        table = parse_grid(cells, schema, spelling.model_copy(update={"columns": renamed}))
+        ignore = tuple(name for name in spelling.ignore if plain(name) in has)
+        spelling = spelling.model_copy(update={"columns": renamed, "ignore": ignore})
+        table = parse_grid(cells, schema, spelling)
     table = _tidied(path, table)
-    if schema.column("block") and "block" not in table:
-        for at, name in enumerate(cells.columns):
-            if _LIKE_A_BLOCK & set(plain(name).split("_")) and _repeat(table, cells.iloc[:, at]):
-                raise InputError(
-                    f"{path} has premises with one number under several values of {name!r}. If "
-                    f"they are different premises, say so with --column 'block={name}'; if not, "
-                    "rename that column"
-                )
+    if schema.column("block"):
+        _check_unread(path, table, cells.loc[:, cells.columns.isin(table.attrs[UNREAD])])
     return table
 
 
-def _repeat(table: pd.DataFrame, blocks: pd.Series, allowed: float = _MISTYPED) -> bool:
-    """Whether premises' numbers come again in other blocks of their stratum."""
-    keys = [cells for _, cells in table.filter(KEYS).items()]
-    spread = blocks.mask(blocks == "").groupby(keys, dropna=False).nunique() > 1
-    return bool(spread.mean() > allowed)
+def _check_unread(path: Path, table: pd.DataFrame, unread: pd.DataFrame) -> None:
+    for name, cells in unread.items():
+        if is_like_a_block(table.filter(_PLACE), cells):
+            remedy = f"say so with --column {shlex.quote(f'block={name}')}"
+            if "block" in table:
+                remedy = "join it and the block in one column, and name that with --column block="
+            raise InputError(
+                f"{path} has premises with one number under several values of {name!r}. If they "
+                f"are different premises, {remedy}; if not, use --ignore {shlex.quote(str(name))}"
+            )
 
 
 def _number_by_block(tables: Mapping[Path, pd.DataFrame]) -> None:
     """Where house numbers start again in each block, the block becomes part of the premise's id."""
-    if not any("block" in each and _repeat(each, each["block"], 0) for each in tables.values()):
+    with_block = (each for each in tables.values() if "block" in each)
+    if not any(repeat(each.filter(KEYS), each["block"]) for each in with_block):
         return
     for path, table in tables.items():
         if "block" not in table:

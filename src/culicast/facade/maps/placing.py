@@ -7,7 +7,7 @@ import pandas as pd
 from culicast.core.areas import LON_LAT, in_metres, shape_at
 from culicast.core.cells import respelled
 from culicast.core.language import Message
-from culicast.facade.buildings import building_ids, cartesian, is_house_number, neighbourhoods
+from culicast.facade.buildings import building_ids, cartesian, neighbourhoods
 
 # A photo is taken from the street, which a block's outline leaves out.
 STREET_METRES = 30
@@ -18,7 +18,7 @@ _WIDEST_METRES = 300  # no building's photos lie further apart
 def place(scores: pd.DataFrame, areas: gpd.GeoDataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
     """The rows to map, and how many are not, by cause.
 
-    `area` becomes a position in `areas`, and `stated` is that of the area that the row names.
+    `area` becomes a position in `areas`, and is `sure` if the row names it or lies inside it.
     """
     lon, lat = scores["lon"], scores["lat"]
     faults = {
@@ -39,18 +39,24 @@ def place(scores: pd.DataFrame, areas: gpd.GeoDataFrame) -> tuple[pd.DataFrame, 
     left_off[SWAPPED] = int(shape_at(lat[outside], lon[outside], shapes, STREET_METRES).count())
     left_off[Message("outside every area")] = len(outside) - left_off[SWAPPED]
     area = area.dropna().astype(int)
-    return scores.assign(stated=stated).loc[area.index].assign(area=area), left_off
+    sure = _within(scores, area, shapes, 0) | stated[area.index].notna()
+    return scores.loc[area.index].assign(area=area, sure=sure), left_off
 
 
 def _stated(rows: pd.DataFrame, areas: gpd.GeoDataFrame, shapes: gpd.GeoSeries) -> pd.Series:
     """From the middle of a street, only the row itself can say which block it shows."""
     ids = respelled(rows["area"], areas["area"], areas["name"])
     named = ids.map({name: at for at, name in enumerate(areas["area"])}).dropna().astype(int)
-    lon, lat = rows.loc[named.index, ["lon", "lat"]].to_numpy().T
+    return named[_within(rows, named, shapes, STREET_METRES)].reindex(rows.index)
+
+
+def _within(rows: pd.DataFrame, area: pd.Series, shapes: gpd.GeoSeries, metres: float) -> pd.Series:
+    """For each row that `area` has, whether it lies so near to that one of the shapes."""
+    lon, lat = rows.loc[area.index, ["lon", "lat"]].to_numpy().T
     spots = gpd.GeoSeries.from_xy(lon, lat, crs=LON_LAT).to_crs(shapes.crs)
     with np.errstate(invalid="ignore"):  # a position that is not in degrees
-        beside = shapes.iloc[named].dwithin(spots, STREET_METRES, align=False)
-    return named[beside.to_numpy()].reindex(rows.index)
+        near = shapes.iloc[area].dwithin(spots, metres, align=False)
+    return pd.Series(near.to_numpy(), area.index)
 
 
 def identify(rows: pd.DataFrame) -> tuple[pd.DataFrame, int]:
@@ -61,17 +67,25 @@ def identify(rows: pd.DataFrame) -> tuple[pd.DataFrame, int]:
     repeated = rows.groupby(["image", "lon", "lat"], sort=False).ngroup()
     photo = repeated.fillna(pd.Series(len(rows) + np.arange(len(rows)), rows.index)).astype(int)
     ids = building_ids(rows["building"])
-    local = is_house_number(ids) | _too_wide(rows, ids)
-    keys = ids[local] + " " + rows["stated"][local].fillna(-1).astype("str")
-    near = neighbourhoods(rows[local], keys, rows["area"][local]).reindex(rows.index)
+    named = ids.notna()
+    near = neighbourhoods(rows[named], ids[named], rows["area"][named]).reindex(rows.index)
     ids = ids.mask(_too_wide(rows, near))  # such as "house", all along a street
-    site = rows.groupby([ids.fillna(""), near.where(local, -1).where(ids.notna(), photo)]).ngroup()
-    # Photos of a corner house can fall in two areas. The one with most of them has it.
-    votes = rows.groupby([site.rename("site"), "area"]).size().reset_index(name="photos")
-    home = votes.sort_values("photos", ascending=False, kind="stable").drop_duplicates("site")
-    area = site.map(home.set_index("site")["area"])
+    linked = near.where(ids.notna(), -1 - photo).rename("linked")
+    area = _home(rows, linked)
+    site = rows.groupby([linked, area]).ngroup()
     rows = rows.assign(photo=photo, site=site, area=area, named=ids.notna())
     return rows, int((site.groupby(ids).nunique() > 1).sum())
+
+
+def _home(rows: pd.DataFrame, linked: pd.Series) -> pd.Series:
+    """Each area that surely has one of the linked photos has a building of its own.
+
+    Any other photo was taken from the street, and goes where most of those linked to it are.
+    """
+    sure = rows.groupby([linked, "area"])["sure"]
+    votes = sure.agg(["sum", "size"]).sort_values(["sum", "size"], ascending=False).reset_index()
+    most = votes.drop_duplicates("linked").set_index("linked")["area"]
+    return rows["area"].where(sure.transform("any"), linked.map(most))
 
 
 def _too_wide(rows: pd.DataFrame, keys: pd.Series) -> pd.Series:

@@ -20,7 +20,7 @@ from culicast.core.metrics import (
 from culicast.lifecycle.params import GateParams
 from culicast.lifecycle.registry.stored import Stored
 
-# A gain over the champion, from one new column, that is too good to take on trust.
+# A gain over the champion, from new columns, that is too good to take on trust.
 _SUSPECT_GAIN = 0.08
 
 
@@ -159,7 +159,7 @@ def _new_columns(
 ) -> list[Check]:
     """A column that is recorded after the label wins every comparison, and is of no use."""
     model, features = candidate.model, candidate.facts["features"]
-    if model.with_each_new is None or candidate.fault is not None:
+    if model.with_new is None or candidate.fault is not None:
         return []
     new = [name for name in features if not _had(champion.training, candidate.training[name])]
     if not new:
@@ -168,25 +168,22 @@ def _new_columns(
     def gained(answers: Floats | pd.Series) -> Estimate:
         return gain(model.metric, paired.assign(prediction=answers), "champion", limits.resamples)
 
-    suspects: dict[str, Estimate] = {}
+    finding = f"untrusted columns that the champion lacks gain under {_SUSPECT_GAIN:.0%} together"
     # Under a new name, an old column brings the version nothing.
-    if _is_suspect(gained(paired["prediction"])):
-        helped = model.with_each_new(paired, new, candidate.weights, candidate.params)
-        gains = {name: gained(answers) for name, answers in helped.items()}
-        suspects = {name: each for name, each in gains.items() if _is_suspect(each)}
-    if not suspects:
-        finding = f"no untrusted column that the champion lacks gains {_SUSPECT_GAIN:.0%} by itself"
+    if not _is_suspect(gained(paired["prediction"])):
         return [Check("new columns", True, finding)]
-    found = "; ".join(
-        f"the champion lacks {name}, which alone brings a gain in {model.metric.title} of "
-        f"{describe_gain(each)}"
-        for name, each in suspects.items()
+    suspects, answers = model.with_new(paired, new, candidate.weights, candidate.params)
+    if not suspects or not _is_suspect(together := gained(answers)):
+        return [Check("new columns", True, finding)]
+    found = (
+        f"the champion lacks {', '.join(suspects)}, and would gain {describe_gain(together)} in "
+        f"{model.metric.title} from {'them' if len(suspects) > 1 else 'it'}"
     )
     ignore = " ".join(f"--ignore {shlex.quote(name)}" for name in suspects)
     trust = shlex.quote(f"{model.name}.trusted={','.join([*candidate.params.trusted, *suspects])}")
     remedy = (
-        f"If it is recorded after the result, add the data again with {ignore}. If it is known "
-        f"before, say so with `culicast set {trust}`. Then run again"
+        f"Add the data again without each that is recorded after the result ({ignore}), and list "
+        f"each that is known before it (`culicast set {trust}`). Then run again"
     )
     return [Check("new columns", False, f"{found}. {remedy}")]
 
