@@ -17,7 +17,7 @@ def units_beside(columns: Iterable[tuple[str, pd.Series]]) -> dict[str, list[str
     """By the header of the column that they describe, the different units that are given."""
     words = [(header, name_words(header), cells) for header, cells in columns]
     others = {header: named for header, named, _ in words if _UNIT.isdisjoint(named)}
-    found = {}
+    found: dict[str, list[str]] = {}
     for header, named, cells in (each for each in words if each[0] not in others):
         text = scorer.spellings(cells)[1]
         text = text[~text.str.lower().isin(scorer.NO_VALUE)]
