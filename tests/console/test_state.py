@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from culicast.console import jobs
-from culicast.core.errors import NotReadyError, RefusedError
+from culicast.core.errors import InputError, NotReadyError, RefusedError
 from culicast.core.files import write_json
 from culicast.core.season import OutOfSeasonError, Season
 from culicast.core.steps import Issue
@@ -25,6 +25,8 @@ from culicast.lifecycle.forecasts.scorecard import update_scorecard
 from culicast.lifecycle.inputs import ingestion
 from culicast.lifecycle.inputs.findings import findings_file
 from culicast.lifecycle.params import set_params
+from culicast.lifecycle.registry import audit
+from culicast.lifecycle.registry.integrity import FILES_TAG
 from culicast.lifecycle.registry.registration import find_trained
 from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.stored import champion
@@ -70,7 +72,7 @@ def flows(workspace, inputs, today, monkeypatch, tmp_path):
     monkeypatch.setattr(
         ingestion, "read_input", lambda _, name, *__, **___: ingestion.Reading(inputs[name], ())
     )
-    named = {"forecast": forecast.forecast, "due": forecast.due, "retrain": retrain.retrain}
+    named = vars(forecast) | {"retrain": retrain.retrain}
     return lambda name, **options: named[name].fn(str(workspace.root), **options)
 
 
@@ -136,6 +138,18 @@ def test_a_champion_without_its_files_is_red_until_they_are_back(operator, works
     assert "cannot be used" not in str(open_alerts(operator)) + operator.text(HOME)
 
 
+@pytest.mark.parametrize("left", [None, 10])
+def test_a_champion_that_lists_no_files_is_red_without_its_weights(operator, workspace, left):
+    Registry(workspace).client.delete_model_version_tag(MODEL, "1", FILES_TAG)
+    assert "cannot be used" not in operator.text("/models")
+    path = artifacts(workspace, 1) / "model/artifacts/weights/blend.json"
+    whole = path.read_bytes()
+    path.write_bytes(whole[:left]) if left else path.unlink()
+    assert "missing or damaged (model/artifacts/weights)" in operator.text(HOME)
+    path.write_bytes(whole)
+    assert "cannot be used" not in operator.text(HOME)
+
+
 def test_a_champion_that_lost_its_files_can_be_replaced(operator, workspace):
     shutil.rmtree(artifacts(workspace, 1))
     judged = operator.post(f"{HOME}/judge", data=operator.form("/") | {"version": 2})
@@ -151,10 +165,25 @@ def test_a_champion_that_lost_its_files_can_be_replaced(operator, workspace):
 def test_a_champion_that_an_upgrade_broke_is_red_once_it_was_tried(
     operator, workspace, monkeypatch
 ):
-    monkeypatch.setattr(features, "_NEARBY_SHARE", 0.3)
+    with monkeypatch.context() as upgrade:
+        upgrade.setattr(features, "_NEARBY_SHARE", 0.3)
+        with pytest.raises(RefusedError), champion(workspace, MODEL):
+            pass
+        assert "cannot be used: it no longer gives the predictions" in operator.text("/")
+    assert "cannot be used" not in operator.text("/")
+
+
+def test_damage_that_keeps_a_size_is_red_once_it_was_tried_and_until_it_is_mended(
+    operator, workspace
+):
+    path = artifacts(workspace, 1) / "model/artifacts/weights/blend.json"
+    whole = path.read_bytes()
+    path.write_bytes(whole[::-1])
     with pytest.raises(RefusedError), champion(workspace, MODEL):
         pass
-    assert "cannot be used: it no longer gives the predictions" in operator.text("/")
+    assert "cannot be used: it does not load" in operator.text(HOME)
+    path.write_bytes(whole)
+    assert "cannot be used" not in operator.text(HOME)
 
 
 def test_a_promotion_closes_its_alert_and_back_offers_nothing(operator, workspace, today):
@@ -172,6 +201,10 @@ def test_a_promotion_closes_its_alert_and_back_offers_nothing(operator, workspac
     assert "Version 1 is the champion already" in operator.text(rollback)
     assert "frozen already" in operator.text(f"{HOME}/freeze")
     assert "Version 2 was rolled back" in operator.text(PROMOTE)
+    compared = operator.text(f"{HOME}/compare?version=1&other=2")
+    assert (compared.count("rolled back"), "Version 2 rolled back" in compared) == (1, True)
+    tags = Registry(workspace).version(MODEL, 2).tags
+    assert (tags["forced"], tags["rolled_back"]) == ("false", "true")
     assert len(roles(Registry(workspace), MODEL).events) == 4
 
 
@@ -195,11 +228,13 @@ def test_failing_again_ends_a_challenge_and_forcing_marks_it_everywhere(
         (HOME, "#versions"),
         (HOME, "#comparison"),
         (f"{HOME}/versions/2", "h1"),
+        (f"{HOME}/compare?version=2&other=1", "table"),
         ("/forecasts", "h2"),
     ):
         assert "forced" in badges(operator.read(path), part), path
     assert "forced into use" in Path(issued["files"]["report"]).read_text()
     assert model_state(workspace)["forced"]
+    assert Registry(workspace).version(MODEL, 2).tags["forced"] == "true"
     assert [line["forced"] for line in update_scorecard(workspace, MODEL, inputs)].count(True) == 1
 
 
@@ -237,6 +272,59 @@ def test_a_rollback_withdraws_its_forecast_until_the_schedule_replaces_it(
     assert (site / "latest.csv").read_bytes() == Path(replaced["bulletin"]).read_bytes()
     assert not any("withdrawn" in title for title in open_alerts(operator))
     assert all(path.read_bytes() == content for path, content in published.items())
+
+
+def test_a_bulletin_that_shows_a_rolled_back_map_is_marked_and_keeps_its_chances(
+    operator, workspace, inputs, today, monkeypatch
+):
+    def issue(version, picture):
+        with ledger.drafting(workspace, "wnv-map") as draft:
+            (draft / "map.png").write_bytes(picture)
+            (draft / "map.html").write_text("<body>")
+            files = {"picture": "map.png", "report": "map.html", "bulletin": "map.html"}
+            like = ledger.read_record(ledger.published(workspace, MODEL)[-1])
+            like |= {"model": "wnv-map", "version": version, "files": files}
+            shown = {"files": {"picture": ledger.publish(draft, like) / "map.png"}}
+        forecasting.issue(workspace, Occasion(MODEL, 1, date(2024, 7, 21)), inputs, (), [shown])
+
+    registry, site = Registry(workspace), workspace.root / "site" / MODEL
+    set_params(workspace, ["publish.to=site"])
+    monkeypatch.setattr("culicast.lifecycle.gate.promotion._check_usable", lambda *_: None)
+    registry.ensure_registered("wnv-map")
+    for number in (1, 2):
+        registry.client.create_model_version("wnv-map", workspace.root.as_uri())
+        audit.record(registry, "wnv-map", "promote", "", number)
+    issue(2, b"rejected")
+    operator.submit("/models/wnv-map/rollback", reason="complaints")
+
+    page = operator.read("/forecasts")
+    assert badges(page, "h2") == {"map rolled back": ["bad"]}
+    assert "Do not act on that map" in page.text
+    assert "MAP WITHDRAWN" in operator.get(page.iframe["src"]).text
+    assert model_state(workspace)["latest_forecast_marks"] == ["map rolled back"]
+    latest = json.loads((site / "latest.json").read_text())
+    assert (latest["rolled_back"], latest["map_rolled_back"]) == (False, True)
+    assert pd.read_csv(site / "latest.csv")["probability"].notna().any()
+    assert "Do not act on that map" in (site / "latest.html").read_text()
+    assert f'href="{latest["folder"]}/bulletin.it.html"' in (site / "latest.it.html").read_text()
+
+    issue(1, b"sound")
+    publish_forecasts(workspace)
+    page = operator.read("/forecasts")
+    assert (badges(page, "h2"), page.text.count("map rolled back")) == ({}, 1)  # the old revision
+    assert "Do not act" not in (site / "latest.html").read_text()
+
+
+def test_a_replay_out_of_season_is_no_failure(operator, workspace, flows):
+    with pytest.raises(OutOfSeasonError):
+        flows("replay", first=date(2024, 1, 1), last=date(2024, 2, 1))
+    card, text = section(operator, "Last runs")
+    assert badges(card, "") == {"out of season": []}
+    assert "season is 2024-05-24 to 2024-12-01, and the next issue day is 2024-05-18" in text
+    assert [alert["kind"] for alert in alerts.recent(workspace)] == ["challenger"]
+    with pytest.raises(InputError, match="next issue day is 2024-07-21") as refusal:
+        flows("replay", first=date(2024, 7, 12), last=date(2024, 7, 13))
+    assert not isinstance(refusal.value, OutOfSeasonError)
 
 
 def test_out_of_season_and_nothing_due_are_neither_failures_nor_forecasts(

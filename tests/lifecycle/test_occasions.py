@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from culicast.core import pages
 from culicast.core.errors import InputError, RefusedError
 from culicast.lifecycle.forecasts import forecasting, ledger, occasions, overdue
 from culicast.lifecycle.forecasts.scorecard import read_scorecard, update_scorecard
@@ -138,7 +139,10 @@ def test_a_bulletin_is_made_again_if_the_map_that_it_shows_was_rolled_back(with_
     for model, version in ((MODEL, 1), ("wnv-map", 2)):
         with ledger.drafting(with_champion, model) as draft:
             record = {"model": model, "version": version, "as_of": "2024-07-05"}
-            ledger.publish(draft, record | {"start": "2024-07-11"})
+            (draft / "map.png").write_bytes(b"a map")
+            (draft / "page.html").write_text(pages.png(b"a map"))
+            files = {"report": "page.html"} | ({} if model == MODEL else {"picture": "map.png"})
+            ledger.publish(draft, record | {"start": "2024-07-11", "files": files})
     assert due(with_champion, at("2024-07-06")) == []
     audit.record(registry, "wnv-map", "rollback", "", 1)
     again = due(with_champion, at("2024-07-06"))

@@ -145,6 +145,7 @@ def compare(
     from culicast.core.metrics import describe_gain
     from culicast.lifecycle.gate import judging
     from culicast.lifecycle.params import read_params
+    from culicast.lifecycle.registry.roles import mark_words
 
     found = judging.compare(registry, model, version, other, read_params(registry.workspace).gate)
 
@@ -158,6 +159,9 @@ def compare(
                 f"On {found['rows']:,} rows, {names['version']} {found['standing'][rival]} "
                 f"{names[rival]}: {describe_gain(gained)}."
             )
+        for key, marks in found["marks"].items():
+            if words := mark_words(marks):
+                session.say(f"Version {found[key]} was {' and '.join(words)}.")
 
     session.show(found, for_people)
 

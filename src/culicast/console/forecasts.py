@@ -1,6 +1,9 @@
 """Published forecasts, and how they scored."""
 
 import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from fastapi import APIRouter
 from starlette.exceptions import HTTPException
@@ -12,19 +15,20 @@ from culicast.console.views import PageNumber, paged
 from culicast.core.language import LANGUAGES
 from culicast.lifecycle import catalog
 from culicast.lifecycle.forecasts import ledger
+from culicast.lifecycle.forecasts.marks import marked_record
 from culicast.lifecycle.forecasts.scorecard import read_scorecard
-from culicast.lifecycle.registry.roles import Roles, roles
 
 router = APIRouter(prefix="/forecasts")
 
 
-def history_of(visit: Visit, name: str) -> Roles | None:
-    """None while the registry is down, which published forecasts must outlast."""
+def records_of(visit: Visit, folders: Sequence[Path]) -> list[dict[str, Any]]:
+    """Without marks while the registry is down, which published forecasts must outlast."""
     try:
-        return roles(visit.registry, name)
+        registry = visit.registry.snapshot()
+        return [marked_record(registry, folder) for folder in folders]
     except Exception:
         logging.getLogger("tools").exception("The registry failed")
-        return None
+        return [ledger.read_record(folder) for folder in folders]
 
 
 @router.get("")
@@ -46,8 +50,8 @@ def forecasts(
     if issue and issue not in by_issue:
         raise HTTPException(404)
     shown = by_issue[issue] if issue else next(iter(folders), None)
-    listed, held = paged(folders, page), history_of(visit, name)
-    marked = (held or Roles(name, None, None, [])).marked
+    listed = paged(folders, page)
+    record, *records = records_of(visit, [shown, *listed.items]) if shown else [{}]
     scores = {
         (line["start"], line["revision"]): line
         for line in read_scorecard(workspace, name)
@@ -57,12 +61,11 @@ def forecasts(
         "forecasts.html",
         model=model,
         replays=replays,
-        record=shown and marked(ledger.read_record(shown)),
-        marks_known=held is not None,
+        record=record,
         folder=shown and f"/files/{shown.relative_to(workspace.root).as_posix()}",
         current={folder.parent.name: folder.name for folder in folders[::-1]},
         listed=listed,
-        records=[marked(ledger.read_record(folder)) for folder in listed.items],
+        records=records,
         scores=scores,
         languages=LANGUAGES,
     )

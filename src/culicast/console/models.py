@@ -10,8 +10,8 @@ from culicast.console.login import Viewer
 from culicast.console.views import PAGE_SIZE, PageNumber, paged
 from culicast.lifecycle import catalog
 from culicast.lifecycle.model_state import ModelState
-from culicast.lifecycle.registry.integrity import known_fault
 from culicast.lifecycle.registry.roles import roles
+from culicast.lifecycle.registry.stored import known_fault
 from culicast.lifecycle.registry.versions import LAST_NUMBER
 from culicast.lifecycle.servers import serving
 from culicast.lifecycle.status import model_states

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, HTMLResponse, Response
 
-from culicast.console.forecasts import history_of
+from culicast.console.forecasts import records_of
 from culicast.console.login import Viewer
 from culicast.console.models import Name
 from culicast.console.views import templates
@@ -53,8 +53,8 @@ def forecast_file(visit: Viewer, name: Name, path: str) -> Response:
     found = inside(visit.workspace.forecasts(name), path)
     is_page = found.suffix == ".html" and found.with_name(ledger.RECORD).exists()
     if is_page and not _is_framed(visit.request):  # the page around a frame has the marks
-        record, held = ledger.read_record(found.parent), history_of(visit, name)
-        if held and record["version"] in held.rolled_back:
+        (record,) = records_of(visit, [found.parent])
+        if record.get("rolled_back") or record.get("map_rolled_back"):
             banner = templates.get_template("withdrawn.html").render(record=record)
             page = found.read_text("utf-8").replace("<body>", f"<body>{banner}", 1)
             return HTMLResponse(page, headers=confined(visit.request))

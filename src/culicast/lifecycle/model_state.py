@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from culicast.lifecycle.forecasts import ledger
-from culicast.lifecycle.registry import audit, integrity
+from culicast.lifecycle.forecasts.marks import marked_record
+from culicast.lifecycle.registry import audit
 from culicast.lifecycle.registry.roles import mark_words, roles
+from culicast.lifecycle.registry.stored import known_fault
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry, Version
 
 BROKEN, FAILED_GATE, ROLLED_BACK = "unusable champion", "failed gate", "rolled-back forecast"
@@ -48,7 +50,7 @@ class ModelState:
 
     @cached_property
     def champion_fault(self) -> str | None:
-        return integrity.known_fault(self._registry, self.champion) if self.champion else None
+        return known_fault(self._registry, self.champion) if self.champion else None
 
     @property
     def waiting(self) -> Version | None:
@@ -73,7 +75,7 @@ class ModelState:
     @cached_property
     def latest_forecast(self) -> dict[str, Any] | None:
         folder = self._latest_folder
-        return None if folder is None else self.held.marked(ledger.read_record(folder))
+        return None if folder is None else marked_record(self._registry, folder)
 
     def problems(self, *kinds: str) -> list[Problem]:
         """Of those kinds, or of all, the gravest first."""

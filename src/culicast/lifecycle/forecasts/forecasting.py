@@ -13,6 +13,7 @@ from culicast.core.schema import Tables
 from culicast.lifecycle import catalog
 from culicast.lifecycle.compute.cluster import on_this_machine
 from culicast.lifecycle.forecasts import ledger
+from culicast.lifecycle.forecasts.marks import marked_record
 from culicast.lifecycle.forecasts.occasions import Occasion, has_seen, too_new
 from culicast.lifecycle.gate.checks import label_change
 from culicast.lifecycle.params import read_params
@@ -99,7 +100,7 @@ def issue(
         folder = ledger.publish(draft, record)
     files = {role: str(folder / path.name) for role, path in products.files.items()}
     # These notes, unlike the stored ones, can still be translated for another model's bulletin.
-    return held.marked(ledger.read_record(folder)) | {"files": files, "notes": list(products.notes)}
+    return marked_record(registry, folder) | {"files": files, "notes": list(products.notes)}
 
 
 def _check_gated(held: Roles, version: Version) -> list[str]:

@@ -62,6 +62,11 @@ def published(workspace: Workspace, model: str, replays: bool = False) -> list[P
     return [folder for period in periods for folder in _revisions(period)]
 
 
+def of_period(workspace: Workspace, model: str, record: dict[str, Any]) -> list[Path]:
+    """A model's revisions for the same period as a forecast, and replays if that is one."""
+    return _revisions(_root(workspace, model, record["replay"]) / record["start"])
+
+
 def latest_revisions(workspace: Workspace, model: str) -> dict[str, Path]:
     """By the first day of the period, in order."""
     return {folder.parent.name: folder for folder in published(workspace, model)}

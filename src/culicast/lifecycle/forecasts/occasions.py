@@ -35,14 +35,23 @@ def on_request(workspace: Workspace, as_of: date | None) -> list[Occasion]:
     registry, today = Registry(workspace), read_params(workspace).schedule.now().date()
     as_of = as_of or today
     found = _champions_by(registry, "--as-of", as_of)
-    step = Step.of(as_of)
     # For these answers there is no need to read the inputs first.
-    if not any(issue_days(registry, holder, step.start, step.end) for holder in found):
-        ahead = (schedules.season(workspace, v.model, v.number, as_of) for v in found)
-        raise OutOfSeasonError.of(Issue(as_of), min(ahead, key=lambda each: each.next_issue))
+    if not _in_season(registry, found, as_of, as_of):
+        raise OutOfSeasonError.of(Issue(as_of), _season_ahead(workspace, found, as_of))
     if all(has_seen(holder, as_of) for holder in found):
         raise too_new(found[0], as_of)
     return [Occasion(v.model, v.number, as_of, _is_late(registry, v, as_of, today)) for v in found]
+
+
+def _in_season(registry: Registry, found: list[Version], first: date, last: date) -> bool:
+    """Whether any step that those days touch has an issue day."""
+    start, end = Step.of(first).start, Step.of(last).end
+    return any(issue_days(registry, champion, start, end) for champion in found)
+
+
+def _season_ahead(workspace: Workspace, found: list[Version], day: date) -> Season:
+    ahead = (schedules.season(workspace, each.model, each.number, day) for each in found)
+    return min(ahead, key=lambda season: season.next_issue)
 
 
 def _is_late(registry: Registry, champion: Version, as_of: date, today: date) -> bool:
@@ -89,7 +98,11 @@ def replays(workspace: Workspace, first: date, last: date) -> list[Occasion]:
             log.warning("%s", refusal)
         occasions += season
     if not occasions:
-        raise InputError(f"No issue day of the season lies between {first} and {last}")
+        ahead = _season_ahead(workspace, found, last)
+        raise (InputError if _in_season(registry, found, first, last) else OutOfSeasonError)(
+            f"No issue day lies between {first} and {last}. The champion's season is "
+            f"{ahead.start} to {ahead.end}, and the next issue day is {ahead.next_issue}"
+        )
     return occasions
 
 

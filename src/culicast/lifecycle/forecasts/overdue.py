@@ -8,6 +8,7 @@ from culicast.core.errors import CulicastError, NotReadyError, RefusedError
 from culicast.core.files import write_text
 from culicast.core.steps import Issue, Step
 from culicast.lifecycle.forecasts import ledger, occasions
+from culicast.lifecycle.forecasts.marks import marked_record
 from culicast.lifecycle.forecasts.occasions import Occasion
 from culicast.lifecycle.params import read_params
 from culicast.lifecycle.registry.roles import roles
@@ -22,22 +23,21 @@ class Overdue:
     model: str
     day: date  # its issue day
     occasion: Occasion | None  # None if it can no longer be made
-    withdrawn: bool  # it had a forecast, by a version that was then rolled back
+    withdrawn: bool  # it had a forecast, which a rollback has made void, or its map
 
 
 def overdue(workspace: Workspace, now: datetime, registry: Registry | None = None) -> list[Overdue]:
     """`now` is in the schedule's time zone."""
     registry, today, found = registry or Registry(workspace), now.date(), []
     early = now.time() < read_params(workspace).schedule.forecast_time
-    champions = occasions.champions(registry)
-    for at, champion in enumerate(champions):
+    for champion in occasions.champions(registry):
         model, held = champion.model, roles(registry, champion.model)
         crowned = [e for e in held.events if e.action == "promote"]
         began = datetime.fromisoformat(crowned[0].when).astimezone(now.tzinfo) if crowned else now
         # Nothing was missed before there was a champion, but the coming step is still of use.
         first = min(max(began.date(), today - _LOOK_BACK), Step.of(today).start)
         made = _latest_dates(workspace, model)
-        withdrawn = _withdrawn(registry, [each.model for each in champions[at:]], today)
+        withdrawn = _withdrawn(registry, model, today)
         for day in occasions.issue_days(registry, champion, first, today - timedelta(early)):
             start = Issue(day).target.start.isoformat()
             as_of = None if start in withdrawn else made.get(start)
@@ -83,18 +83,11 @@ def _given_up(workspace: Workspace, model: str, day: date) -> Path:
     return workspace.state / "missed" / f"{model}-{day}"
 
 
-def _withdrawn(registry: Registry, models: list[str], today: date) -> set[str]:
-    """The first model's current periods that a rollback has made void.
-
-    Its bulletin also shows what the other models made on the same day.
-    """
-    records = [
-        ledger.read_record(folder)
-        for model in models
-        for folder in ledger.current_revisions(registry.workspace, model, today)
-    ]
-    void = {r["as_of"] for r in records if r["version"] in roles(registry, r["model"]).rolled_back}
-    return {r["start"] for r in records if r["model"] == models[0] and r["as_of"] in void}
+def _withdrawn(registry: Registry, model: str, today: date) -> set[str]:
+    """The current periods whose forecast must be made again because of a rollback."""
+    folders = ledger.current_revisions(registry.workspace, model, today)
+    records = (marked_record(registry, folder) for folder in folders)
+    return {each["start"] for each in records if each["rolled_back"] or each["map_rolled_back"]}
 
 
 def _latest_dates(workspace: Workspace, model: str) -> dict[str, date]:

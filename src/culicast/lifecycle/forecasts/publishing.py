@@ -12,8 +12,8 @@ from culicast.core.files import file_hash
 from culicast.core.language import LANGUAGES
 from culicast.lifecycle import catalog
 from culicast.lifecycle.forecasts import ledger
+from culicast.lifecycle.forecasts.marks import marked_record
 from culicast.lifecycle.params import read_params
-from culicast.lifecycle.registry.roles import Roles, roles
 from culicast.lifecycle.registry.versions import Registry
 from culicast.lifecycle.workspace import Workspace
 from culicast.sources.destinations import Destination, destination
@@ -31,13 +31,13 @@ def publish_forecasts(workspace: Workspace) -> list[str]:
     with workspace.locked("publishing", wait_s=-1):
         for model in catalog.MODELS:
             if revisions := ledger.published(workspace, model):
-                held = roles(Registry(workspace), model)
+                latest = marked_record(Registry(workspace), revisions[-1])
                 with destination(location, model, workspace.root) as there:
-                    added += _catch_up(there, revisions, held)
+                    added += _catch_up(there, revisions, latest)
     return added
 
 
-def _catch_up(there: Destination, revisions: list[Path], held: Roles) -> list[str]:
+def _catch_up(there: Destination, revisions: list[Path], latest: dict[str, Any]) -> list[str]:
     added = []
     for revision in reversed(revisions):  # readers are waiting for the newest
         files = _files(revision)
@@ -46,7 +46,7 @@ def _catch_up(there: Destination, revisions: list[Path], held: Roles) -> list[st
             folder = _add(there, revision, files)
             added.append(f"{there.address}/{folder}")
         if revision == revisions[-1]:
-            _point_latest(there, folder, revision, held)
+            _point_latest(there, folder, revision, latest)
     return added[::-1]
 
 
@@ -84,26 +84,34 @@ def _add(there: Destination, revision: Path, files: list[Path]) -> str:
     return spare
 
 
-def _point_latest(there: Destination, folder: str, revision: Path, held: Roles) -> None:
-    record = held.marked(ledger.read_record(revision))
+def _point_latest(there: Destination, folder: str, revision: Path, record: dict[str, Any]) -> None:
     if there.has(_LATEST) and _order(json.loads(there.read(_LATEST))) > _order(record):
         return
     files = record["files"]
+    table = revision / files["bulletin"]
     there.replace(_LATEST, json.dumps(record | {"folder": folder}, indent=2).encode())
     if record["rolled_back"]:
-        _withdraw(there, record, revision / files["bulletin"])
+        with table.open("rb") as file:  # only the header, since programs read no notice
+            _put_notice(there, "withdrawn.html", folder, record, file.readline())
+    elif record["map_rolled_back"]:
+        _put_notice(there, "map_withdrawn.html", folder, record, table.read_bytes())
     else:
-        there.point_latest(folder, files["report"], revision / files["bulletin"], files.values())
+        there.point_latest(folder, files["report"], table, files.values())
 
 
-def _withdraw(there: Destination, record: dict[str, Any], table: Path) -> None:
-    """The pages become a notice. The table keeps only its header, since programs read no notice."""
-    with table.open("rb") as file:
-        there.replace("latest.csv", file.readline())
+def _put_notice(
+    there: Destination, template: str, folder: str, record: dict[str, Any], table: bytes
+) -> None:
+    """In place of the pages that lead straight to the forecast."""
+    there.replace("latest.csv", table)
+    files = record["files"]
     facts = {key: date.fromisoformat(record[key]) for key in ("start", "end")}
     facts |= {key: record[key] for key in ("model", "version")}
     for language in LANGUAGES:
-        notice = pages.render(__package__, "withdrawn.html", None, language, page=_PAGE, **facts)
+        target = f"{folder}/{files.get(language.role('report'), files['report'])}"
+        notice = pages.render(
+            __package__, template, None, language, page=_PAGE, target=target, **facts
+        )
         there.replace(language.file(_PAGE), notice.encode())
 
 

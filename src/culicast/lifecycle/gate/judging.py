@@ -13,6 +13,7 @@ from culicast.lifecycle.gate.card import model_card
 from culicast.lifecycle.params import GateParams
 from culicast.lifecycle.registry.audit import has_served, history
 from culicast.lifecycle.registry.integrity import missing_files
+from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.stored import opened
 from culicast.lifecycle.registry.versions import CHALLENGER, CHAMPION, Registry, Version
 
@@ -89,9 +90,11 @@ def compare(
     if first < second:
         rows = rows.rename(columns={"prediction": "other", "other": "prediction"})
     gains = gains_over(metric, rows, ("other", "baseline"), limits.resamples)
+    held = roles(registry, model)
     return {
         "version": first,
         "other": second,
+        "marks": {"version": held.marks(first), "other": held.marks(second)},
         "metric": metric.name,
         "rows": len(rows),
         "scores": {

@@ -1,5 +1,6 @@
 """Who holds `champion` and `challenger`. Every change is made under one lock, and logged."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -89,7 +90,7 @@ def rollback(registry: Registry, model: str, reason: str = "") -> Event:
     with _turn(registry, model):
         if predecessor(registry, model) != restored:
             raise RefusedError(f"{model}'s champion has just changed; see its history first")
-        return audit.record(registry, model, "rollback", reason, restored)
+        return _tagged(registry, model, audit.record(registry, model, "rollback", reason, restored))
 
 
 def set_frozen(registry: Registry, model: str, frozen: bool, reason: str = "") -> Event:
@@ -124,7 +125,7 @@ def _check_usable(registry: Registry, version: Version) -> None:
 def _crown(
     registry: Registry, version: Version, reason: str, forced: bool = False, automatic: bool = False
 ) -> Event:
-    return audit.record(
+    event = audit.record(
         registry,
         version.model,
         "promote",
@@ -134,6 +135,16 @@ def _crown(
         _evidence(version),
         automatic,
     )
+    return _tagged(registry, version.model, event)
+
+
+def _tagged(registry: Registry, model: str, event: Event) -> Event:
+    """Copy the marks that a change of champion alters to the versions' tags, for MLflow's users."""
+    held = roles(registry, model)
+    for number in filter(None, (event.version, event.previous)):
+        for mark, holds in held.marks(number).items():
+            registry.client.set_model_version_tag(model, str(number), mark, json.dumps(holds))
+    return event
 
 
 def _evidence(version: Version) -> dict[str, Any]:

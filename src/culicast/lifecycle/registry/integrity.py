@@ -2,14 +2,20 @@
 
 import json
 import logging
-from pathlib import Path, PurePosixPath
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from culicast.core.errors import some
-from culicast.core.files import write_text
+from culicast.core.files import scratch
 from culicast.lifecycle.registry.versions import Registry, Version
 
+if TYPE_CHECKING:
+    from mlflow.store.artifact.artifact_repo import ArtifactRepository
+
 FILES_TAG = "files"
-# What every version has, for those that list no files of their own. Their sizes are unknown.
+# What every version has. Their sizes are unknown.
 _USUAL_FILES = dict.fromkeys(
     [
         "metrics.json",
@@ -21,6 +27,10 @@ _USUAL_FILES = dict.fromkeys(
         "model/artifacts/weights/scorer.py",
     ]
 )
+# MLflow writes these after it has added up a model's size.
+_UNCOUNTED = {
+    f"model/{name}" for name in ("MLmodel", "conda.yaml", "python_env.yaml", "requirements.txt")
+}
 
 chatter = logging.getLogger("tools")
 
@@ -39,32 +49,38 @@ def missing_files(registry: Registry, version: Version) -> list[str]:
         return list(_USUAL_FILES)
     expected = _USUAL_FILES | json.loads(version.tags.get(FILES_TAG, "{}"))
     store = get_artifact_repository(version.source.rpartition("/")[0], registry.uri)
-    folders = {"/".join(PurePosixPath(path).parts[:-1]) for path in expected}
-    found = {each.path: each.file_size for at in folders for each in store.list_artifacts(at)}
-    return [
+    found = dict(_walk(store))
+    missing = [
         path
         for path, size in expected.items()
         if path not in found or size not in (None, found[path])
     ]
+    if missing or FILES_TAG in version.tags:
+        return missing
+    return ["model/artifacts/weights"] if _has_shrunk(store, found) else []
 
 
-def known_fault(registry: Registry, version: Version) -> str | None:
+def _walk(store: "ArtifactRepository", at: str | None = None) -> Iterator[tuple[str, int | None]]:
+    """Sizes by path, of the top folder and of all that loading reads. A folder has no size."""
+    for each in store.list_artifacts(at):
+        yield each.path, each.file_size
+        if each.is_dir and each.path.startswith(("evidence", "model")):
+            yield from _walk(store, each.path)
+
+
+def _has_shrunk(store: "ArtifactRepository", found: dict[str, int | None]) -> bool:
+    """A version that lists no files still has the total size that MLflow recorded."""
+    with scratch() as folder:
+        facts = Path(store.download_artifacts("model/MLmodel", str(folder))).read_bytes()
+    recorded = re.search(rb"^model_size_bytes: (\d+)", facts, re.MULTILINE)
+    counted = (path for path in found.keys() - _UNCOUNTED if path.startswith("model/"))
+    return recorded is None or sum(found[path] or 0 for path in counted) < int(recorded[1])
+
+
+def fault_in_files(registry: Registry, version: Version) -> str | None:
     try:
-        if missing := missing_files(registry, version):
-            return f"its files are missing or damaged ({some(missing, 2)})"
+        missing = missing_files(registry, version)
     except Exception:  # whatever keeps them from being listed keeps them from being loaded
         chatter.exception("The artifact store failed")
         return "the store that holds its files does not answer"
-    note = _note(registry, version)
-    return note.read_text("utf-8") if note.exists() else None
-
-
-def note_fault(registry: Registry, version: Version, fault: str | None) -> None:
-    """Keep what loading has shown, unless a listing shows it too, and so will show its repair."""
-    _note(registry, version).unlink(missing_ok=True)
-    if fault is not None and known_fault(registry, version) is None:
-        write_text(_note(registry, version), fault)
-
-
-def _note(registry: Registry, version: Version) -> Path:
-    return registry.workspace.state / "faults" / f"{version.model}-{version.run_id}"
+    return f"its files are missing or damaged ({some(missing, 2)})" if missing else None

@@ -83,7 +83,8 @@ class Roles:
 
 def mark_words(marked: Mapping[str, Any]) -> list[str]:
     """The marks that a version or a forecast has, for people."""
-    return [key.replace("_", " ") for key in ("forced", "rolled_back") if marked[key]]
+    keys = ("forced", "rolled_back", "map_rolled_back")
+    return [key.replace("_", " ") for key in keys if marked.get(key)]
 
 
 def roles(registry: Registry, model: str) -> Roles:

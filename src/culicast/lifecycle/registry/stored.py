@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from culicast.core.errors import InputError, RefusedError
-from culicast.core.files import read_json, scratch
+from culicast.core.files import read_json, scratch, write_text
 from culicast.lifecycle import catalog
 from culicast.lifecycle.masking import masked
-from culicast.lifecycle.registry.integrity import note_fault
+from culicast.lifecycle.registry.integrity import fault_in_files
 from culicast.lifecycle.registry.roles import roles
 from culicast.lifecycle.registry.versions import CHAMPION, Registry, Version
 from culicast.lifecycle.storage import load_inputs, load_table, load_tables
@@ -109,8 +109,11 @@ class Stored:
         return None
 
     def check(self) -> None:
-        note_fault(self._registry, self.version, self.fault)
-        if self.fault is not None:
+        note = _failure_note(self._registry, self.version)
+        if self.fault is None:
+            note.unlink(missing_ok=True)
+        else:
+            write_text(note, "")
             raise RefusedError(
                 f"{self.version.model} version {self.version.number} cannot be used: {self.fault}. "
                 "If the registry is sound (see `culicast doctor`), train a new version with "
@@ -141,6 +144,21 @@ class Stored:
 def opened(registry: Registry, version: Version) -> Iterator[Stored]:
     with scratch() as folder:
         yield Stored(registry, version, folder)
+
+
+def known_fault(registry: Registry, version: Version) -> str | None:
+    """Loading is slow, so only a version that failed its last load is tried again."""
+    fault = fault_in_files(registry, version)
+    if fault is not None or not _failure_note(registry, version).exists():
+        return fault
+    with opened(registry, version) as stored:
+        with suppress(RefusedError):
+            stored.check()
+        return stored.fault
+
+
+def _failure_note(registry: Registry, version: Version) -> Path:
+    return registry.workspace.state / "faults" / f"{version.model}-{version.run_id}"
 
 
 @cache
