@@ -76,7 +76,7 @@ def issue(workspace, start, text, replay=False):
     with ledger.drafting(workspace, MODEL, replay) as draft:
         for name in (*FILES.values(), "rows.parquet"):
             (draft / name).write_text(text)
-        return ledger.publish(draft, {"start": start, "files": FILES})
+        return ledger.publish(draft, {"model": MODEL, "start": start, "files": FILES})
 
 
 def test_it_copies_what_is_lacking_and_leads_to_the_latest(place, tmp_path):
