@@ -20,7 +20,7 @@ def marked_record(registry: Registry, folder: Path) -> dict[str, Any]:
 
 def _shows_rejected_map(registry: Registry, at: Path, record: dict[str, Any], model: str) -> bool:
     """No record says which map a bulletin shows, so its page is searched for the picture."""
-    if not (rejected := roles(registry, model).rolled_back):
+    if "report" not in record["files"] or not (rejected := roles(registry, model).rolled_back):
         return False
     text = (at / record["files"]["report"]).read_text("utf-8")
     # Newest first, since a picture that a sound version has drawn again is sound.
