@@ -66,7 +66,7 @@ def test_every_fault_is_named_by_its_row_and_the_last_good_data_stay(workspace, 
     for told in (
         "row 2 ('01-1.jpg'): the photo is missing",
         "row 4 ('01-3.jpg'): the file is not a photo, or is cut off",
-        "row 7 ('7.0'): grade must be at least 1 and at most 5",
+        "row 7 ('7'): grade must be at least 1 and at most 5",
         "row 8: image is empty",
     ):
         assert told in str(error.value)
