@@ -78,6 +78,9 @@ def test_a_survey_may_drop_a_column_but_not_its_labels_or_most_predictors():
     assert not refusals(SURVEY, survey, survey.drop(columns=["x0", "larvae"]), ignore=("larvae",))
     assert "column x2, x3" in refusals(SURVEY, survey, survey.iloc[:, :4])
     assert "column x1 (0 left" in refusals(SURVEY, survey, survey.assign(x1=None))
+    houses = [f"P{at}" for at in range(100)]
+    assert not refusals(SURVEY, survey.assign(premise=houses), survey.assign(group=houses))
+    assert "column premise" in refusals(SURVEY, survey.assign(premise=houses), survey)
     unlabelled = survey.assign(pupae=survey["pupae"].head(30))
     assert "column pupae (30 left" in refusals(SURVEY, survey, unlabelled)
 

@@ -123,7 +123,7 @@ def _columns(
 ) -> Iterator[Loss]:
     listed = {column.name: column for column in schema.columns}
     renamed = set(map(plain, spelling.columns.values())) - listed.keys()
-    meant = renamed | set(map(plain, spelling.ignore))
+    meant = renamed | set(map(plain, spelling.ignore)) | _in_another_role(schema, old, new)
     names = [name for name in old if (name in listed or schema.others) and name not in meant]
     if schema.others is not None and not schema.others.required:
         # A few may be dropped on purpose, as one that was recorded after the label is.
@@ -140,6 +140,18 @@ def _columns(
         lost[name] = said.any() and not now[name]  # its default would stand for every row
     named = some(f"{name} ({now[name]:,} left of {then[name]:,})" for name in lost.index[lost])
     yield Loss("lost values", int(lost.sum()), 0, f"has lost values in the column {named}")
+
+
+def _in_another_role(schema: Schema, old: pd.DataFrame, new: pd.DataFrame) -> set[str]:
+    """Ids that are still there, as when a survey's `premise` has become its `group`."""
+    ids = [column.name for column in schema.columns if column.kind == "text"]
+    return {
+        name
+        for name in ids
+        for other in ids
+        if name in old and name not in new and other in new and other not in old
+        if old[name].dropna().isin(new[other].unique()).mean() > 0.5
+    }
 
 
 def _variables(schema: Schema, old: pd.DataFrame, new: pd.DataFrame) -> Iterator[Loss]:
