@@ -131,9 +131,11 @@ def _parsed(
 
 def _mistaken_for_absent(column: Column, unread: Mapping[int, pd.Series]) -> Iterator[Fault]:
     """Where a default would stand in for what the file may say under another name."""
-    for at, cells in unread.items() if column.resembled_by else ():
+    if column.resembled_by is None:
+        return
+    for at, cells in unread.items():
         name = str(cells.name)
-        if column.resembled_by and column.resembled_by(name, cells):
+        if column.resembled_by(name, cells):
             remedy = (
                 f"Read it with --column {quote(f'{column.name}={name}')} or, if it is something "
                 f"else, leave it out with --ignore {quote(name)}"

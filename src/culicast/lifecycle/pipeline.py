@@ -71,6 +71,11 @@ def site_cache(workspace: Workspace) -> Path:
     return Path(os.environ.get("DVC_SITE_CACHE_DIR", workspace.state / "cache" / "dvc"))
 
 
+def api_config(workspace: Workspace) -> dict[str, Any]:
+    """For DVC's Python API, so that it keeps its state where the program does."""
+    return {"core": {"site_cache_dir": str(site_cache(workspace))}}
+
+
 def track(workspace: Workspace, names: Sequence[str]) -> None:
     changed = []
     for name in names:

@@ -59,7 +59,7 @@ def _restore(workspace: Workspace, revision: str, scratch: Workspace) -> None:
     from dvc.api import DVCFileSystem
     from dvc.exceptions import DvcException
 
-    config = {"core": {"site_cache_dir": str(pipeline.site_cache(workspace))}}
+    config = pipeline.api_config(workspace)
     files = DVCFileSystem(str(workspace.root), rev=revision, config=config)
     try:
         (scratch.root / "data").mkdir()

@@ -24,7 +24,7 @@ def anonymise(workspace: Workspace) -> list[dict[str, Any]]:
     """
     from dvc.repo import Repo
 
-    config = {"core": {"site_cache_dir": str(pipeline.site_cache(workspace))}}
+    config = pipeline.api_config(workspace)
     deleted = []
     with pipeline.exclusive(workspace), Repo(str(workspace.root), config=config) as repo:
         # The cache goes last: while it has a version, another try knows to look for it.
